@@ -1,0 +1,6 @@
+package schema
+
+// Console configures the web console.
+type Console struct {
+	WriteConfig *bool `json:"write_config,omitzero"`
+}

@@ -1,0 +1,70 @@
+package home
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/renameio/v2/maybe"
+
+	"duduclaw.dev/duduclaw/schema/rawjson"
+)
+
+// The modes of everything in a home.
+const (
+	DirMode  = 0o700
+	FileMode = 0o600
+)
+
+// FormatVersion is the version of the home's file formats.
+const FormatVersion = 1
+
+// WriteFile replaces a file in a home atomically, making its directory if need be.
+func WriteFile(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), DirMode); err != nil {
+		return err
+	}
+	return maybe.WriteFile(path, data, FileMode)
+}
+
+// Encode gives the bytes of a home's JSON file. Equal values give equal bytes.
+func Encode(value any) ([]byte, error) {
+	data, err := json.Marshal(value, json.Deterministic(true), jsontext.WithIndent("  "))
+	return append(data, '\n'), err
+}
+
+// decode is strict: a field that this release does not know might be a restriction.
+func decode[T any](path string, data []byte) (*T, error) {
+	var version int
+	if json.Unmarshal(rawjson.Get(data, "version"), &version) == nil && version > FormatVersion {
+		return nil, fmt.Errorf("%s has format version %d, and this duduclaw reads up to %d; upgrade duduclaw", path, version, FormatVersion)
+	}
+	value := new(T)
+	// The decoder's message may quote the file, and a sealed file holds secrets.
+	if version < 1 || json.Unmarshal(data, value, json.RejectUnknownMembers(true)) != nil {
+		return nil, fmt.Errorf(`%s is damaged; run "duduclaw apply" to write it again`, path)
+	}
+	return value, nil
+}
+
+func readFile[T any](path string) (*T, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return decode[T](path, data)
+}
+
+func readSealed[T any](h *Home, path string) (*T, error) {
+	sealed, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := h.Unseal(sealed)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open %s: %w", path, err)
+	}
+	return decode[T](path, data)
+}

@@ -1,0 +1,6 @@
+package schema
+
+// Registry says where `search` and `add` look for servers.
+type Registry struct {
+	URL string `json:"url,omitzero"`
+}

@@ -1,0 +1,4 @@
+package schema
+
+// A Test asserts what the policy does.
+type Test struct{}
