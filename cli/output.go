@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/urfave/cli/v2"
+	"golang.org/x/term"
+
+	"duduclaw.dev/duduclaw/schema/text"
+)
+
+func jsonFlag() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print JSON"} }
+
+// printJSON writes a report to stdout. A nil slice is an empty array.
+func (a *app) printJSON(value any) error {
+	data, err := json.Marshal(value, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	_, err = a.stdout.Write(append(data, '\n'))
+	return err
+}
+
+// printTable writes aligned columns to stdout. Cells may hold others' text.
+func (a *app) printTable(header []string, rows [][]string) error {
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, strings.Join(header, "\t"))
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = text.Line(cell)
+		}
+		fmt.Fprintln(table, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+	}
+	return table.Flush()
+}
+
+// say writes a line to stderr. Its arguments may hold others' text.
+func (a *app) say(format string, args ...any) {
+	fmt.Fprintln(a.stderr, text.Block(fmt.Sprintf(format, args...)))
+}
+
+func (a *app) warn(format string, args ...any) { a.say("duduclaw: warning: "+format, args...) }
+
+func (a *app) printError(err error) { a.say("duduclaw: error: %v", err) }
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// wantsColor reports whether w may be written to in colour.
+func wantsColor(w io.Writer) bool {
+	return isTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
