@@ -1,0 +1,2 @@
+// Package interop tests the built binary against independent peers. Run it with `just interop`.
+package interop

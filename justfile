@@ -1,0 +1,40 @@
+set shell := ["bash", "-euo", "pipefail", "-c"]
+set positional-arguments
+
+tools := "source .ci/tools &&"
+
+# List the recipes
+default:
+    @just --list
+
+# Build bin/duduclaw
+build:
+    go build -o bin/ ./cli/duduclaw
+
+# Run the tests that need only Go
+test *flags:
+    go test "$@" ./...
+
+# Run the same tests under the race detector
+race *flags:
+    go test -race "$@" ./...
+
+# Run go vet and golangci-lint
+lint:
+    go vet -tags interop,bench,soak,clients ./...
+    {{ tools }} golangci-lint run
+    {{ tools }} cd testdata/mcpbench && go vet . && golangci-lint run --config .golangci.yml
+
+# Test against independent peers: npm servers, the conformance suite, Chromium, PostgreSQL
+interop *flags: (_suite "interop" "./cli/interop" "15m" flags)
+
+# Measure speed beside the peers and floors, against the targets
+bench *flags: (_suite "bench" "./cli/bench" "60m" flags)
+
+# Run the long tests of crashes and load
+soak *flags: (_suite "soak" "./..." "90m" "-run Soak " + flags)
+
+_suite tag packages timeout flags: build
+    go build -o bin/ ./cli/rig/testserver/testserver
+    go build -C testdata/mcpbench -o ../../bin/ .
+    {{ tools }} set -f && go test -tags {{ tag }} -count=1 -v -timeout {{ timeout }} {{ packages }} $4
