@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/http"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/sync/errgroup"
+
+	"duduclaw.dev/duduclaw/runtime/watch"
+	"duduclaw.dev/duduclaw/schema/home"
+	"duduclaw.dev/duduclaw/schema/text"
+)
+
+// A host runs the long-lived components of serve and http-server, and tells
+// them of each config that is applied to the home, whoever applies it.
+type host struct {
+	home  *home.Home
+	log   *slog.Logger
+	state *watch.State // in force at the start
+	// routes is served by the gateway's listener, for whatever is not the gateway's own.
+	routes *http.ServeMux
+
+	followers []func(*watch.State)
+	tasks     []func(context.Context) error
+}
+
+// A component wires itself into a host. It starts nothing itself.
+type component func(*cli.Context, *host) error
+
+// follow has changed called with the state in force before any task starts,
+// and then with each new one, from one goroutine. It must not block.
+func (h *host) follow(changed func(*watch.State)) { h.followers = append(h.followers, changed) }
+
+// run has task run until its context ends. An error from it stops the host.
+func (h *host) run(task func(context.Context) error) { h.tasks = append(h.tasks, task) }
+
+// host runs components from the applied state until the command is interrupted.
+func (a *app) host(c *cli.Context, log *slog.Logger, components ...component) error {
+	h := &host{log: log, routes: http.NewServeMux()}
+	var err error
+	if h.home, err = a.home(); err != nil {
+		return err
+	}
+	if h.state, err = watch.ReadState(h.home); errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf(`nothing has been applied to %s yet; run "duduclaw apply" first`, h.home.Dir())
+	} else if err != nil {
+		return err
+	}
+	for _, wire := range components {
+		if err := wire(c, h); err != nil {
+			return err
+		}
+	}
+
+	announce := func(state *watch.State) {
+		for _, changed := range h.followers {
+			changed(state)
+		}
+	}
+	announce(h.state)
+	group, ctx := errgroup.WithContext(c.Context)
+	for _, task := range h.tasks {
+		group.Go(func() error { return task(ctx) })
+	}
+	watch.Follow(ctx, h.home, h.state, log, announce)
+	if err := group.Wait(); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
+
+func logFormatFlag() cli.Flag {
+	return &cli.StringFlag{Name: "log-format", Value: "text", Usage: "write the log as `FORMAT`: text or json"}
+}
+
+// logger writes to stderr in the format that logFormatFlag names.
+func (a *app) logger(c *cli.Context) (*slog.Logger, error) {
+	switch format := c.String("log-format"); format {
+	case "text":
+		return slog.New(slog.NewTextHandler(a.stderr, nil)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(a.stderr, nil)), nil
+	default:
+		return nil, fmt.Errorf(`unknown log format "%s"; use "text" or "json"`, text.Line(format))
+	}
+}

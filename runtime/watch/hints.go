@@ -1,0 +1,64 @@
+package watch
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+)
+
+// pollEvery bounds the delay where the file system sends no events.
+const pollEvery = 2 * time.Second
+
+// hints says when files may have changed. Events are lost, merged and sent
+// under other names, so whoever gets a hint looks for itself, and polls too.
+type hints struct {
+	watcher *fsnotify.Watcher // nil if the system has none to spare
+}
+
+func newHints(log *slog.Logger) *hints {
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		log.Warn("cannot watch files, so changes are found by polling", "error", err)
+	}
+	return &hints{watcher}
+}
+
+// watch replaces the watched paths. Call it before reading them: a watch is on
+// the file that a path named at the time, which may since have been replaced.
+func (h *hints) watch(paths ...string) {
+	if h.watcher == nil {
+		return
+	}
+	for _, path := range h.watcher.WatchList() {
+		if !slices.Contains(paths, path) {
+			_ = h.watcher.Remove(path) // it may be gone already
+		}
+	}
+	for _, path := range paths {
+		_ = h.watcher.Add(path) // polling covers what cannot be watched
+	}
+}
+
+// wait returns at the next event, after timeout, or when ctx ends.
+func (h *hints) wait(ctx context.Context, timeout time.Duration) {
+	var events chan fsnotify.Event
+	var overflows chan error
+	if h.watcher != nil {
+		events, overflows = h.watcher.Events, h.watcher.Errors
+	}
+	select {
+	case <-events:
+	case <-overflows:
+	case <-time.After(timeout):
+	case <-ctx.Done():
+	}
+}
+
+func (h *hints) close() {
+	if h.watcher != nil {
+		h.watcher.Close()
+	}
+}
