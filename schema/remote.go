@@ -8,7 +8,11 @@ type Remote struct {
 	ServerStream  *bool            `json:"server_stream,omitzero"` // nil: open it when it is of use
 	AllowNetworks []string         `json:"allow_networks,omitempty"`
 	CAFile        string           `json:"ca_file,omitzero"`
+	Proxy         Value            `json:"proxy,omitzero"` // unset: the proxy variables decide
 }
+
+// NoProxy, as a server's proxy, means that the proxy variables are ignored.
+const NoProxy = "none"
 
 // A Transport is the HTTP binding of a remote server.
 type Transport string
