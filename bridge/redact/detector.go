@@ -1,0 +1,139 @@
+package redact
+
+import (
+	"fmt"
+	"net/netip"
+	"regexp"
+	"strings"
+
+	"duduclaw.dev/duduclaw/schema"
+)
+
+// A detector finds one declared kind of text.
+type detector struct {
+	category string
+	pattern  *regexp.Regexp
+	// candidates narrows a text to the stretches worth a regular expression, which is far slower.
+	candidates func(text string, yield func(start, end int))
+	// accept returns how much of a match is real, from its start; 0 rejects it.
+	accept func(found string) int
+}
+
+func compileDetectors(declared schema.Redaction) ([]detector, error) {
+	var detectors []detector
+	for _, name := range sortedKeys(declared.Profiles) {
+		profile := profileDetectors(name)
+		if profile == nil {
+			return nil, fmt.Errorf("unknown redaction profile %q", name)
+		}
+		detectors = append(detectors, profile...)
+	}
+	for _, name := range sortedKeys(declared.Patterns) {
+		pattern, err := regexp.Compile(declared.Patterns[name])
+		if err != nil {
+			return nil, fmt.Errorf("redaction pattern %s: %w", name, err)
+		}
+		detectors = append(detectors, detector{category: categoryOf(name), pattern: pattern})
+	}
+	for _, name := range sortedKeys(declared.Keywords) {
+		pattern := regexp.MustCompile("(?i)" + regexp.QuoteMeta(declared.Keywords[name]))
+		detectors = append(detectors, detector{category: categoryOf(name), pattern: pattern})
+	}
+	return detectors, nil
+}
+
+func categoryOf(name string) string { return strings.ToUpper(strings.ReplaceAll(name, "-", "_")) }
+
+func profileDetectors(name string) []detector {
+	switch name {
+	case schema.ProfileEmail:
+		address := regexp.MustCompile(`[\w.%+'-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}`)
+		return []detector{{"EMAIL", address, runsOf(alphanumerics+"_.%+'-@", "@", 6), nil}}
+	case schema.ProfileIP:
+		v4 := regexp.MustCompile(`\b\d{1,3}(?:\.\d{1,3}){3,}\b`)
+		v6 := regexp.MustCompile(`(?i)(?:\b[0-9a-f]{1,4}|\B)(?::[0-9a-f]{0,4}){1,7}:[0-9a-f]{1,4}\b`)
+		return []detector{
+			{"IP", v4, runsOf(alphanumerics+".", ".", 7), wholeAddress},
+			{"IP", v6, runsOf(alphanumerics+":", ":", 3), wholeAddress},
+		}
+	case schema.ProfileCard:
+		number := regexp.MustCompile(`\b[2-6](?:\d{12,18}|\d{3}(?:[ -]\d{3,6}){2,3})\b`)
+		return []detector{{"CARD", number, runsOf("0123456789 -", "23456", 13), cardNumber}}
+	case schema.ProfileCredentials:
+		key := regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|\z)`)
+		token := regexp.MustCompile(`\b(?:eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35}|AGE-SECRET-KEY-[A-Z0-9-]{50,}|` +
+			`(?:gh[pousr]|github_pat|[sr]k_live|[sr]k_test|npm|hf|whsec)_\w{20,}|(?:sk|glpat|xox[abeprs])-[\w-]{20,})`)
+		return []detector{
+			{"CREDENTIAL", key, nil, nil},
+			{"CREDENTIAL", token, runsOf(alphanumerics+"_.-", "_-.A", 20), nil},
+			{"CREDENTIAL", regexp.MustCompile(`://[^\s/:@"]*:[^\s/@"]+@`), nil, nil},
+			{"CREDENTIAL", regexp.MustCompile(`Bearer [\w.~+/-]{16,}=*`), nil, nil},
+		}
+	default:
+		return nil
+	}
+}
+
+const alphanumerics = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+
+// runsOf yields each run of the alphabet that is long enough and has one of the telltale characters.
+func runsOf(alphabet, telltale string, minLength int) func(string, func(start, end int)) {
+	var member [256]bool
+	for _, c := range []byte(alphabet) {
+		member[c] = true
+	}
+	return func(text string, yield func(start, end int)) {
+		for end := 0; end < len(text); end++ {
+			start := end
+			for end < len(text) && member[text[end]] {
+				end++
+			}
+			if end-start >= minLength && strings.ContainsAny(text[start:end], telltale) {
+				yield(max(0, start-1), min(len(text), end+1)) // with its neighbours, for \b
+			}
+		}
+	}
+}
+
+func (d detector) appendMatches(matches []match, text string) []match {
+	search := func(from, to int) {
+		for _, found := range d.pattern.FindAllStringIndex(text[from:to], -1) {
+			start, end := from+found[0], from+found[1]
+			if d.accept != nil {
+				end = start + d.accept(text[start:end])
+			}
+			if end > start {
+				matches = append(matches, match{start, end, d.category, text[start:end]})
+			}
+		}
+	}
+	if d.candidates == nil {
+		search(0, len(text))
+	} else {
+		d.candidates(text, search)
+	}
+	return matches
+}
+
+func wholeAddress(found string) int {
+	if _, err := netip.ParseAddr(found); err != nil || !strings.ContainsAny(found, "0123456789") {
+		return 0
+	}
+	return len(found)
+}
+
+// cardNumber accepts 13 to 19 digits that pass the Luhn check.
+func cardNumber(found string) int {
+	sum, digits := 0, 0
+	for i := len(found) - 1; i >= 0; i-- {
+		if found[i] < '0' {
+			continue
+		}
+		digit := int(found[i]-'0') << (digits % 2)
+		sum, digits = sum+digit/10+digit%10, digits+1
+	}
+	if digits < 13 || digits > 19 || sum%10 != 0 {
+		return 0
+	}
+	return len(found)
+}

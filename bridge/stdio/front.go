@@ -1,0 +1,89 @@
+package stdio
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"duduclaw.dev/duduclaw/bridge/wire"
+)
+
+const (
+	// drainTime is how long calls in flight may take once the client has closed our input.
+	drainTime = 10 * time.Second
+	// flushTime is how long the client gets to read our last messages.
+	flushTime = 5 * time.Second
+)
+
+// Serve relays between a client on in and out and the pipe that open returns,
+// until the client leaves or ctx ends.
+func Serve(ctx context.Context, in, out *os.File, open func(client wire.Peer) (wire.Pipe, error)) error {
+	in, restoreIn := pollable(in)
+	defer restoreIn()
+	out, restoreOut := pollable(out)
+	defer restoreOut()
+
+	writer := newLineWriter(out)
+	server := &struct{ wire.Pipe }{} // the Conn and the pipe each need the other
+	client := wire.NewConn(writer.send, server)
+	var err error
+	if server.Pipe, err = open(client); err != nil {
+		writer.close()
+		return err
+	}
+
+	inputEnded := make(chan error, 1)
+	go func() { inputEnded <- readClient(in, client, writer) }()
+	select {
+	case err = <-inputEnded:
+		drain(ctx, client, writer)
+	case <-writer.done:
+	case <-ctx.Done():
+	}
+
+	err = errors.Join(err, server.Close())
+	writer.close()
+	select {
+	case <-writer.done:
+	case <-time.After(flushTime):
+	}
+	return err
+}
+
+func readClient(in io.Reader, client *wire.Conn, writer *lineWriter) error {
+	for lines := newLineReader(in, wire.MaxMessageSize); ; {
+		line, err := lines.next()
+		if err == nil {
+			if m, refusal := wire.ParseStrict(line); refusal != nil {
+				writer.send(refusal)
+			} else {
+				client.Receive(m)
+			}
+		} else if oversize, ok := errors.AsType[*oversizeError](err); ok {
+			writer.send(wire.NewError(&wire.Message{ID: oversize.id()}, &wire.Error{Code: wire.CodeInvalidRequest, Message: err.Error()}))
+		} else if errors.Is(err, io.EOF) {
+			return nil
+		} else {
+			return err
+		}
+	}
+}
+
+// drain waits for the replies that a client which sends no more is still owed.
+func drain(ctx context.Context, client *wire.Conn, writer *lineWriter) {
+	client.FailAll(errors.New("the client has closed its input"))
+	for _, request := range client.Incoming().Requests() {
+		if request.Method == wire.MethodListen && client.Incoming().Cancel(request.ID, "") {
+			ended := wire.NewResult(request, []byte(`{"resultType":"complete"}`))
+			writer.send(ended.WithResult(request.ID, wire.Meta, wire.MetaSubscriptionID))
+		}
+	}
+	select {
+	case <-client.Incoming().Idle():
+	case <-writer.done:
+	case <-ctx.Done():
+	case <-time.After(drainTime):
+	}
+}
