@@ -34,5 +34,8 @@ type Secret struct {
 	Env        string   `json:"env,omitzero"`
 	File       string   `json:"file,omitzero"`
 	Command    []string `json:"command,omitempty"`
+	Template   string   `json:"template,omitzero"`    // text with ${VAR} and ${VAR:-default}
+	Default    *string  `json:"default,omitzero"`     // for an Env that is unset or empty
+	Plain      bool     `json:"plain,omitzero"`       // a setting of this host and no credential, so never redacted
 	Recipients []string `json:"recipients,omitempty"` // names; empty means all
 }

@@ -17,6 +17,7 @@ type Server struct {
 	Command string           `json:"command,omitzero"`
 	Args    []Value          `json:"args,omitempty"`
 	Env     map[string]Value `json:"env,omitempty"`
+	EnvFile string           `json:"env_file,omitzero"` // read at each start; Env wins
 	Cwd     string           `json:"cwd,omitzero"`
 
 	Remote
@@ -48,7 +49,7 @@ func (s Server) Pinned() bool { return !s.IsToolbox() && (s.Pin == nil || *s.Pin
 
 // SecretNames lists the secrets that s refers to, sorted.
 func (s Server) SecretNames() []string {
-	values := slices.Concat(s.Args, s.Auth.Values(), []Value{s.URL})
+	values := slices.Concat(s.Args, s.Auth.Values(), []Value{s.URL, s.Proxy})
 	values = slices.AppendSeq(values, maps.Values(s.Env))
 	values = slices.AppendSeq(values, maps.Values(s.Headers))
 	return SecretNames(values)

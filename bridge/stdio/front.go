@@ -76,8 +76,7 @@ func drain(ctx context.Context, client *wire.Conn, writer *lineWriter) {
 	client.FailAll(errors.New("the client has closed its input"))
 	for _, request := range client.Incoming().Requests() {
 		if request.Method == wire.MethodListen && client.Incoming().Cancel(request.ID, "") {
-			ended := wire.NewResult(request, []byte(`{"resultType":"complete"}`))
-			writer.send(ended.WithResult(request.ID, wire.Meta, wire.MetaSubscriptionID))
+			writer.send(wire.NewListenEnd(request))
 		}
 	}
 	select {

@@ -62,3 +62,8 @@ func (m *Message) IsModern() bool { return rawjson.Get(m.Params, Meta, MetaProto
 func (m *Message) NeedsInput() bool {
 	return rawjson.GetText(m.Result, "resultType") == "input_required"
 }
+
+// NewListenEnd makes the reply with which a subscriptions/listen ends in good order.
+func NewListenEnd(listen *Message) *Message {
+	return NewResult(listen, rawjson.Set([]byte(`{"resultType":"complete"}`), listen.ID, Meta, MetaSubscriptionID))
+}

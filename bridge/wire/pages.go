@@ -14,28 +14,36 @@ const (
 	maxListingSize = 4 * MaxMessageSize
 )
 
-// ListAll follows every page of a listing and returns the elements of member.
-// The params, which may be nil, go with each page.
-func ListAll(ctx context.Context, from Peer, method, member string, params []byte) ([][]byte, error) {
+// Gather sends a listing request and follows every page. It returns one reply:
+// the first page with the elements of all of them in member, or an error.
+func Gather(ctx context.Context, from Peer, request *Message, member string, related Peer) *Message {
+	first := RoundTrip(ctx, from, request, related)
+	if rawjson.GetText(first.Result, "nextCursor") == "" {
+		return first
+	}
 	var elements [][]byte
 	seen, size := map[string]bool{}, 0
-	for range maxPages {
-		result, err := Call(ctx, from, method, params)
-		if err != nil {
-			return nil, err
+	for page := first; ; {
+		if page.Error != nil {
+			return page
 		}
-		elements = slices.AppendSeq(elements, rawjson.Elements(rawjson.Get(result, member)))
-		cursor := rawjson.GetText(result, "nextCursor")
-		switch size += len(result); {
+		elements = slices.AppendSeq(elements, rawjson.Elements(rawjson.Get(page.Result, member)))
+		cursor := rawjson.GetText(page.Result, "nextCursor")
+		switch size += page.Len(); {
 		case cursor == "":
-			return elements, nil
+			return first.WithResult(rawjson.Set(rawjson.Delete(first.Result, "nextCursor"), rawjson.Array(elements), member))
 		case seen[cursor]:
-			return nil, fmt.Errorf("the server repeats a cursor of %s, so its list never ends", method)
-		case size > maxListingSize:
-			return nil, fmt.Errorf("the server's answer to %s is over %d MiB", method, maxListingSize>>20)
+			return NewError(request, fmt.Errorf("the server repeats a cursor of %s, so its list never ends", request.Method))
+		case len(seen) == maxPages || size > maxListingSize:
+			return NewError(request, fmt.Errorf("the server's answer to %s is over %d pages or %d MiB", request.Method, maxPages, maxListingSize>>20))
 		}
 		seen[cursor] = true
-		params = rawjson.Set(params, rawjson.Quote(cursor), "cursor")
+		page = RoundTrip(ctx, from, request.WithParam(rawjson.Quote(cursor), "cursor"), related)
 	}
-	return nil, fmt.Errorf("the server's answer to %s has over %d pages", method, maxPages)
+}
+
+// ListAll is Gather for a request of our own. It returns the elements.
+func ListAll(ctx context.Context, from Peer, method, member string, params []byte) ([][]byte, error) {
+	reply := Gather(ctx, from, NewRequest(method, params), member, Nobody{})
+	return slices.Collect(rawjson.Elements(rawjson.Get(reply.Result, member))), reply.Err()
 }

@@ -1,0 +1,152 @@
+package gate
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"duduclaw.dev/duduclaw/bridge/wire"
+	"duduclaw.dev/duduclaw/schema/policy"
+	"duduclaw.dev/duduclaw/schema/rawjson"
+)
+
+// watchInterval is how soon an idle client hears of new rules. Enforcement
+// does not wait for it: each request reads the terms.
+const watchInterval = 250 * time.Millisecond
+
+// An announcer knows who must be told that the list of tools has changed.
+type announcer struct {
+	legacy atomic.Bool // the client has a session, and takes notifications unasked
+
+	mu        sync.Mutex
+	listeners map[*listener]bool
+}
+
+func (g *Gate) watchTerms() {
+	ticker := time.NewTicker(watchInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			_, _ = g.currentTerms() // called for its announcement
+		case <-g.ctx.Done():
+			return
+		}
+	}
+}
+
+// currentTerms reads the terms, and announces them if they are new.
+func (g *Gate) currentTerms() (*Terms, error) {
+	terms, err := g.Terms()
+	if g.terms.Load() == terms || g.terms.Swap(terms) == terms {
+		return terms, err
+	}
+	g.catalog.forget() // the server itself may be another
+	changed := wire.NewNotification(wire.NotifyToolsChanged, nil)
+	if g.announcer.legacy.Load() {
+		g.Client.Notify(changed)
+	}
+	for _, l := range g.announcer.all() {
+		l.caller.Notify(changed.WithParam(l.request.ID, wire.Meta, wire.MetaSubscriptionID))
+	}
+	return terms, err
+}
+
+// handshake declares that the list of tools can change, as rules do even if the server's tools never do.
+func (g *Gate) handshake(p *passage) {
+	p.forwardAs(wire.OnReply(p, func(reply *wire.Message) {
+		if rawjson.IsObject(rawjson.Get(reply.Result, "capabilities", "tools")) {
+			reply = reply.WithResult([]byte("true"), "capabilities", "tools", "listChanged")
+		}
+		p.Reply(reply)
+		if reply.Error == nil && p.request.Method == wire.MethodInitialize {
+			g.announcer.legacy.Store(true)
+		}
+	}))
+}
+
+// A listener is a subscriptions/listen that asked for changes of tools. It
+// stays open for ours even if the server has none to offer.
+type listener struct {
+	*passage
+	acknowledged  atomic.Bool
+	serverListens atomic.Bool // the server took on something, so its end is the end
+}
+
+func (g *Gate) listen(p *passage) {
+	if p.terms.Judge.DecideRead(g.Server, g.Lane, nil).Verdict == policy.Block {
+		p.request = p.request.WithParam(rawjson.Delete(p.request.Params, "notifications", "resourceSubscriptions"))
+	}
+	if !rawjson.IsTrue(p.request.Params, "notifications", "toolsListChanged") {
+		p.forward()
+		return
+	}
+	l := &listener{passage: p}
+	p.begin(func() wire.Cancel {
+		withdraw := g.upstream.Request(p.request, l)
+		return func(reason string) {
+			l.acknowledged.Store(true) // so that it can no longer be added
+			g.announcer.set(l, false)
+			withdraw(reason)
+		}
+	})
+}
+
+// Notify implements wire.Peer.
+func (l *listener) Notify(notification *wire.Message) {
+	if notification.Method != wire.NotifyAcknowledged {
+		l.passage.Notify(notification)
+		return
+	}
+	for granted := range rawjson.Members(rawjson.Get(notification.Params, "notifications")) {
+		if value := string(granted.Value); value != "false" && value != "[]" && value != "null" {
+			l.serverListens.Store(true)
+		}
+	}
+	l.acknowledge(notification)
+}
+
+func (l *listener) acknowledge(notification *wire.Message) {
+	if !l.acknowledged.Swap(true) {
+		l.passage.Notify(notification.WithParam([]byte("true"), "notifications", "toolsListChanged"))
+		l.gate.announcer.set(l, true)
+	}
+}
+
+// Reply implements wire.Caller.
+func (l *listener) Reply(reply *wire.Message) {
+	if !l.serverListens.Load() && (reply.Error == nil || reply.Code() == wire.CodeMethodNotFound) {
+		l.acknowledge(wire.NewNotification(wire.NotifyAcknowledged, rawjson.Set(nil, l.request.ID, wire.Meta, wire.MetaSubscriptionID)))
+		return
+	}
+	l.gate.announcer.set(l, false)
+	l.passage.Reply(reply)
+}
+
+func (a *announcer) set(l *listener, listening bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if !listening {
+		delete(a.listeners, l)
+	} else if a.listeners == nil {
+		a.listeners = map[*listener]bool{l: true}
+	} else {
+		a.listeners[l] = true
+	}
+}
+
+func (a *announcer) all() []*listener {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Collect(maps.Keys(a.listeners))
+}
+
+// endAll gives their reply to the listeners that outlived the server's part.
+func (a *announcer) endAll() {
+	for _, l := range a.all() {
+		a.set(l, false)
+		l.caller.Reply(wire.NewListenEnd(l.request))
+	}
+}
