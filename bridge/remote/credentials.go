@@ -1,0 +1,84 @@
+package remote
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+
+	"duduclaw.dev/duduclaw/schema"
+)
+
+// Credentials sign the requests to one server. They are used concurrently.
+type Credentials interface {
+	// Token returns the bearer token to send, or "" to send none.
+	Token(ctx context.Context) (string, error)
+	// Challenged is told of each 401, and each 403 with WWW-Authenticate, that
+	// answers token. If it returns nil the request is sent again, though only
+	// once; otherwise it fails with that error.
+	Challenged(ctx context.Context, token string, status int, header http.Header) error
+}
+
+// bearer is the Credentials of a server with a fixed token, or with none.
+type bearer struct {
+	options Options
+	token   atomic.Pointer[string]
+}
+
+func newBearer(options Options) (*bearer, error) {
+	token, err := bearerToken(options.Server, options.Secrets)
+	b := &bearer{options: options}
+	b.token.Store(&token)
+	return b, err
+}
+
+func bearerToken(server schema.Server, secrets schema.SecretValues) (string, error) {
+	token, err := headerText(server.Auth.Bearer, secrets)
+	if err != nil {
+		return "", fmt.Errorf("auth.bearer: %w", err)
+	}
+	if scheme, rest, found := strings.Cut(token, " "); found && strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(rest), nil // a whole header value was stored
+	}
+	return token, nil
+}
+
+func (b *bearer) Token(context.Context) (string, error) { return *b.token.Load(), nil }
+
+func (b *bearer) Challenged(_ context.Context, refused string, status int, _ http.Header) error {
+	if b.reread(); *b.token.Load() != refused {
+		return nil
+	}
+	name, server := b.options.Name, b.options.Server
+	secrets := server.Auth.Values()
+	if refused == "" {
+		secrets = []schema.Value{server.URL}
+		for _, value := range server.Headers {
+			secrets = append(secrets, value)
+		}
+	}
+	switch names := schema.SecretNames(secrets); {
+	case len(names) > 0:
+		return fmt.Errorf(`server %q refused secret "%s" (HTTP %d); give it a valid value and run "duduclaw apply"`, name, strings.Join(names, `" or "`), status)
+	case refused != "":
+		return fmt.Errorf(`server %q refused its bearer token (HTTP %d); declare a valid one and run "duduclaw apply"`, name, status)
+	}
+	return fmt.Errorf(`server %q wants a sign-in (HTTP %d); declare auth: oauth: {} or auth: bearer: secret: "NAME" for it`, name, status)
+}
+
+// reread takes up a newly applied token, unless it is meant for another URL.
+func (b *bearer) reread() {
+	if b.options.Reread == nil {
+		return
+	}
+	server, secrets, err := b.options.Reread()
+	if err != nil {
+		return
+	}
+	before, _ := b.options.Secrets.Resolve(b.options.Server.URL)
+	now, _ := secrets.Resolve(server.URL)
+	if token, err := bearerToken(server, secrets); err == nil && now == before {
+		b.token.Store(&token)
+	}
+}
