@@ -31,7 +31,7 @@ func ParseStrict(data []byte) (m, refusal *Message) {
 		return nil, refuse(m, CodeInvalidRequest, `jsonrpc must be "2.0"`)
 	case m.IsRequest() && !isValidID(m.ID):
 		return nil, refuse(nil, CodeInvalidRequest, "a request's id must be a string or a number")
-	case m.Method != "" && (m.Result != nil || m.Error != nil):
+	case (m.Result != nil || m.Error != nil) && rawjson.Get(data, "method") != nil:
 		return nil, refuse(m, CodeInvalidRequest, "a message cannot have both a method and an outcome")
 	}
 	name := lookalike(data, "jsonrpc", "id", "method", "params", "result", "error")
