@@ -19,7 +19,7 @@ const (
 
 // Serve relays between a client on in and out and the pipe that open returns,
 // until the client leaves or ctx ends.
-func Serve(ctx context.Context, in, out *os.File, open func(client wire.Peer) (wire.Pipe, error)) error {
+func Serve(ctx context.Context, in, out *os.File, open func(client wire.Peer) wire.Pipe) error {
 	in, restoreIn := pollable(in)
 	defer restoreIn()
 	out, restoreOut := pollable(out)
@@ -28,12 +28,9 @@ func Serve(ctx context.Context, in, out *os.File, open func(client wire.Peer) (w
 	writer := newLineWriter(out)
 	server := &struct{ wire.Pipe }{} // the Conn and the pipe each need the other
 	client := wire.NewConn(writer.send, server)
-	var err error
-	if server.Pipe, err = open(client); err != nil {
-		writer.close()
-		return err
-	}
+	server.Pipe = open(client)
 
+	var err error
 	inputEnded := make(chan error, 1)
 	go func() { inputEnded <- readClient(in, client, writer) }()
 	select {

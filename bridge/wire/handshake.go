@@ -1,0 +1,21 @@
+package wire
+
+import (
+	"context"
+	"fmt"
+
+	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/rawjson"
+)
+
+// Initialize opens a session of our own, as a client that offers nothing. The
+// pipes of a bridge.Opener take it whatever the era of their server.
+func Initialize(ctx context.Context, server Peer) error {
+	params := fmt.Appendf(nil, `{"protocolVersion":%q,"capabilities":{},"clientInfo":{"name":"duduclaw","version":%s}}`,
+		LegacyVersion, rawjson.Quote(schema.Version()))
+	if _, err := Call(ctx, server, MethodInitialize, params); err != nil {
+		return err
+	}
+	server.Notify(NewNotification(NotifyInitialized, nil))
+	return nil
+}

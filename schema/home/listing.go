@@ -1,0 +1,36 @@
+package home
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+
+	"duduclaw.dev/duduclaw/schema/lockfile"
+)
+
+// ReadListing returns the tools that a server last listed for an agent. They
+// are for display: no verdict on a call rests on them.
+func (h *Home) ReadListing(agent, server string) (lockfile.Tools, error) {
+	listing, err := readFile[Pins](h.listingPath(agent, server))
+	if err != nil {
+		return nil, err
+	}
+	return listing.Tools, nil
+}
+
+// KeepListing stores what ReadListing returns, unless it is there already.
+func (h *Home) KeepListing(agent, server string, tools lockfile.Tools) error {
+	data, err := Encode(Pins{Version: FormatVersion, Tools: tools})
+	if err != nil {
+		return err
+	}
+	path := h.listingPath(agent, server)
+	if kept, _ := os.ReadFile(path); bytes.Equal(kept, data) {
+		return nil
+	}
+	return WriteFile(path, data)
+}
+
+func (h *Home) listingPath(agent, server string) string {
+	return filepath.Join(h.dir, "listings", agent, server+".json")
+}
