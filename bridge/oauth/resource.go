@@ -1,0 +1,135 @@
+package oauth
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"duduclaw.dev/duduclaw/bridge/egress"
+	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/reach"
+	"duduclaw.dev/duduclaw/schema/text"
+)
+
+const maxDocument = 1 << 20
+
+var errNoDocument = errors.New("no such document")
+
+// resourceMetadata is what a server says about itself (RFC 9728).
+type resourceMetadata struct {
+	Resource string   `json:"resource"`
+	Issuers  []string `json:"authorization_servers"`
+	Scopes   []string `json:"scopes_supported"`
+}
+
+// probe asks the server without a token, for its challenge. A server that
+// checks tokens does so before it reads a request, so any request will do.
+func (s *Source) probe(ctx context.Context) (challenge Challenge, status int, err error) {
+	method, body := http.MethodPost, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
+	if s.Server.Transport == schema.TransportSSE {
+		method, body = http.MethodGet, ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, method, s.url.String(), strings.NewReader(body))
+	if err != nil {
+		return challenge, 0, egress.Scrub(err)
+	}
+	request.Header = http.Header{"Accept": {"application/json, text/event-stream"}, "Content-Type": {"application/json"}}
+	for name, value := range s.Server.Headers {
+		resolved, err := s.Secrets.Resolve(value)
+		if err != nil {
+			return challenge, 0, err
+		}
+		request.Header.Set(name, resolved)
+	}
+	response, err := egress.Do(&http.Client{Transport: s.HTTP.Transport, CheckRedirect: egress.StayOnOrigin}, request)
+	if err != nil {
+		return challenge, 0, fmt.Errorf("cannot reach %s: %w", s.Account.Server, err)
+	}
+	defer response.Body.Close()
+	return s.challengeOf(bearerParams(response.Header)), response.StatusCode, nil
+}
+
+// findResource returns the zero metadata if the server publishes none. It
+// looks only on the server's own origin, wherever a challenge points.
+func (s *Source) findResource(ctx context.Context, challenge Challenge) (resourceMetadata, error) {
+	root := reach.Origin(s.url) + "/.well-known/oauth-protected-resource"
+	places := []string{root + strings.TrimSuffix(s.url.EscapedPath(), "/"), root}
+	if named, err := s.url.Parse(challenge.Metadata); challenge.Metadata != "" && err == nil && reach.Origin(named) == reach.Origin(s.url) {
+		places = slices.Insert(places, 0, named.String())
+	}
+	for _, place := range slices.Compact(places) {
+		var metadata resourceMetadata
+		if err := s.fetch(ctx, place, &metadata); errors.Is(err, errNoDocument) || err == nil && len(metadata.Issuers) == 0 {
+			continue
+		} else if err != nil {
+			return metadata, fmt.Errorf("cannot read the metadata of %s: %w", s.Account.Server, err)
+		}
+		return metadata, nil
+	}
+	return resourceMetadata{}, nil
+}
+
+// chooseResource returns the resource parameter, exactly as it was declared or published.
+func (s *Source) chooseResource(published string) (string, error) {
+	secretURL := s.Server.URL.Secret != ""
+	switch {
+	case s.settings.Resource == schema.NoResource:
+		return "", nil
+	case s.settings.Resource != "":
+		return s.settings.Resource, nil
+	case published == "" && secretURL:
+		return reach.Origin(s.url), nil
+	case published == "":
+		return reach.Origin(s.url) + s.url.EscapedPath(), nil
+	}
+	resource, err := url.Parse(published)
+	if err == nil && reach.Origin(resource) == reach.Origin(s.url) &&
+		strings.HasPrefix(s.url.Path+"/", strings.TrimSuffix(resource.Path, "/")+"/") {
+		return published, nil
+	}
+	if err == nil && secretURL {
+		published = reach.Origin(resource) + "/…"
+	}
+	const longest = 200
+	return "", fmt.Errorf("the metadata of %s is for another resource, %q; if that is right, declare it as auth.oauth.resource",
+		s.Account.Server, text.Clip(published, longest))
+}
+
+// fetch reads a public JSON document. Many sites answer any unknown path with
+// a page or a 401, so those count as errNoDocument too.
+func (s *Source) fetch(ctx context.Context, address string, into any) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return egress.Scrub(err)
+	}
+	request.Header.Set("Accept", "application/json")
+	response, err := egress.Do(egress.Retrying(s.HTTP), request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if status := response.StatusCode; status >= http.StatusInternalServerError || status == http.StatusTooManyRequests {
+		return fmt.Errorf("%s answered HTTP %d", reach.Origin(request.URL), status)
+	} else if status != http.StatusOK {
+		return errNoDocument
+	}
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxDocument+1))
+	switch {
+	case err != nil:
+		return err
+	case len(body) > maxDocument:
+		return fmt.Errorf("%s sent a document of more than 1 MiB", reach.Origin(request.URL))
+	case json.Unmarshal(body, into) != nil:
+		return errNoDocument
+	}
+	return nil
+}

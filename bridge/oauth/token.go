@@ -1,0 +1,104 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+
+	"duduclaw.dev/duduclaw/bridge/egress"
+	"duduclaw.dev/duduclaw/schema"
+)
+
+const requestTimeout = 30 * time.Second
+
+// requestTokens is the token request of every grant. It is sent exactly once,
+// because a code or a rotating refresh token is good exactly once.
+func (s *Source) requestTokens(ctx context.Context, terms Terms, form url.Values) (Tokens, error) {
+	for name, value := range s.settings.TokenParams {
+		form.Set(name, value)
+	}
+	setIfAny(form, "resource", terms.Resource)
+	issued := time.Now().UTC()
+	var token *oauth2.Token
+	err := s.asClient(ctx, terms, form, func(ctx context.Context) (err error) {
+		// This is the one request of x/oauth2 that takes any grant type and parameters.
+		config := clientcredentials.Config{TokenURL: terms.Endpoints.Token, EndpointParams: form, AuthStyle: oauth2.AuthStyleInParams}
+		token, err = config.Token(ctx)
+		return err
+	})
+	if err != nil {
+		return Tokens{}, err
+	}
+	tokens := Tokens{Access: token.AccessToken, Refresh: token.RefreshToken, Issued: issued}
+	if lifetime := time.Until(token.Expiry).Round(time.Second); lifetime > 0 {
+		tokens.Expires = issued.Add(lifetime)
+	}
+	return tokens, nil
+}
+
+// asClient runs a request of x/oauth2 with exactly one proof of who we are,
+// which it adds to form or to the header, and explains its failure.
+func (s *Source) asClient(ctx context.Context, terms Terms, form url.Values, send func(context.Context) error) error {
+	secret, err := s.Secrets.Resolve(s.settings.ClientSecret)
+	if err != nil {
+		return err
+	}
+	client, method := terms.Client, cmp.Or(s.settings.ClientAuth, terms.Client.Auth)
+	secret = cmp.Or(client.Secret, secret)
+	transport := &formTransport{next: s.HTTP.Transport}
+	switch method {
+	case schema.ClientAuthBasic:
+		transport.user, transport.password = url.QueryEscape(client.ID), url.QueryEscape(secret)
+	case schema.ClientAuthPost:
+		form.Set("client_secret", secret)
+	case schema.ClientAuthJWT:
+		assertion, err := s.assertion(terms)
+		if err != nil {
+			return err
+		}
+		form.Set("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer")
+		form.Set("client_assertion", assertion)
+	}
+	if method != schema.ClientAuthBasic {
+		form.Set("client_id", client.ID)
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	err = send(context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: transport, CheckRedirect: egress.StayOnOrigin}))
+	if answer, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		return s.newProviderError(answer.Response.StatusCode, answer.ErrorCode, answer.ErrorDescription,
+			secret, form.Get("refresh_token"), form.Get("code"), form.Get("code_verifier"), form.Get("device_code"), form.Get("client_assertion"))
+	} else if err != nil {
+		return fmt.Errorf("no usable answer from the provider: %w", egress.Scrub(err))
+	}
+	return nil
+}
+
+// A formTransport adds the headers that x/oauth2 leaves out.
+type formTransport struct {
+	next           http.RoundTripper
+	user, password string
+}
+
+func (t *formTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.Header.Set("Accept", "application/json")
+	if t.user != "" {
+		request.SetBasicAuth(t.user, t.password)
+	}
+	return t.next.RoundTrip(request)
+}
+
+func setIfAny(form url.Values, name, value string) {
+	if value != "" {
+		form.Set(name, value)
+	}
+}
