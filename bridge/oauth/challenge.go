@@ -18,6 +18,15 @@ type Challenge struct {
 // Challenged takes in a 401 or 403 to a request that carried token. It returns
 // nil if there is now a better token to try.
 func (s *Source) Challenged(ctx context.Context, token string, status int, header http.Header) error {
+	return s.answer(ctx, token, status, header, true)
+}
+
+// Refused is Challenged for a request that will not be sent again, and so buys no refresh.
+func (s *Source) Refused(ctx context.Context, token string, status int, header http.Header) error {
+	return s.answer(ctx, token, status, header, false)
+}
+
+func (s *Source) answer(ctx context.Context, token string, status int, header http.Header, mayRenew bool) error {
 	params := bearerParams(header)
 	challenge := s.challengeOf(params)
 	lacksScope := params["error"] == "insufficient_scope"
@@ -41,7 +50,7 @@ func (s *Source) Challenged(ctx context.Context, token string, status int, heade
 		return s.scopeError(challenge.Scopes, seen.signIn.Scopes)
 	case token != "" && !unauthorized:
 		return fmt.Errorf("%s answered HTTP %d: the account that is signed in may not do this", s.Account.Server, status)
-	case s.renewable(seen.signIn):
+	case mayRenew && s.renewable(seen.signIn):
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
