@@ -8,14 +8,16 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"duduclaw.dev/duduclaw/cli"
+	"duduclaw.dev/duduclaw/cli/rig/eventserver"
 	"duduclaw.dev/duduclaw/cli/rig/testserver"
 )
 
-// TestMain puts duduclaw and an MCP server for tests on PATH, as copies of the test binary.
+// TestMain puts duduclaw and the MCP servers for tests on PATH, as copies of the test binary.
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
-		"duduclaw":   func() { os.Exit(cli.Main(os.Args)) },
-		"testserver": testserver.Main,
+		"duduclaw":    func() { os.Exit(cli.Main(os.Args)) },
+		"testserver":  testserver.Main,
+		"eventserver": eventserver.Main,
 	})
 }
 
