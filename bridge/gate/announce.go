@@ -3,6 +3,7 @@ package gate
 import (
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,19 @@ type announcer struct {
 
 	mu        sync.Mutex
 	listeners map[*listener]bool
+}
+
+// A sessionClient drops changes of lists unless the client has a session. One
+// of the newer era must get only what it listens for.
+type sessionClient struct {
+	wire.Peer
+	announcer *announcer
+}
+
+func (c sessionClient) Notify(notification *wire.Message) {
+	if c.announcer.legacy.Load() || !strings.HasSuffix(notification.Method, "/list_changed") {
+		c.Peer.Notify(notification)
+	}
 }
 
 func (g *Gate) watchTerms() {
@@ -45,9 +59,7 @@ func (g *Gate) currentTerms() (*Terms, error) {
 	}
 	g.catalog.forget() // the server itself may be another
 	changed := wire.NewNotification(wire.NotifyToolsChanged, nil)
-	if g.announcer.legacy.Load() {
-		g.Client.Notify(changed)
-	}
+	sessionClient{g.Client, &g.announcer}.Notify(changed)
 	for _, l := range g.announcer.all() {
 		l.caller.Notify(changed.WithParam(l.request.ID, wire.Meta, wire.MetaSubscriptionID))
 	}
@@ -60,10 +72,10 @@ func (g *Gate) handshake(p *passage) {
 		if rawjson.IsObject(rawjson.Get(reply.Result, "capabilities", "tools")) {
 			reply = reply.WithResult([]byte("true"), "capabilities", "tools", "listChanged")
 		}
-		p.Reply(reply)
 		if reply.Error == nil && p.request.Method == wire.MethodInitialize {
 			g.announcer.legacy.Store(true)
 		}
+		p.Reply(reply)
 	}))
 }
 

@@ -65,7 +65,7 @@ type Gate struct {
 func New(options Options) *Gate {
 	g := &Gate{Options: options}
 	g.ctx, g.stop = context.WithCancelCause(context.Background())
-	g.upstream = options.Connect(&inbound{gate: g, client: options.Client})
+	g.upstream = options.Connect(&inbound{gate: g, client: sessionClient{options.Client, &g.announcer}})
 	if terms, err := options.Terms(); err == nil {
 		g.terms.Store(terms)
 	}

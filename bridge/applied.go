@@ -1,0 +1,116 @@
+package bridge
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+
+	"duduclaw.dev/duduclaw/bridge/redact"
+	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/home"
+	"duduclaw.dev/duduclaw/schema/policy"
+	"duduclaw.dev/duduclaw/schema/text"
+)
+
+// applied is what an agent's files held at one moment.
+type applied struct {
+	judge    *policy.Judge
+	pins     map[string]string
+	bundle   *home.Bundle
+	redactor *redact.Redactor
+}
+
+// define gives a granted server with only its own secrets.
+func (a *applied) define(agent, name string) (*Definition, error) {
+	server, defined := a.bundle.Servers[name]
+	if _, granted := a.judge.Server(name); !granted || !defined {
+		return nil, fmt.Errorf("agent %q is not granted server %q%s", agent, name, text.DidYouMean(name, slices.Collect(maps.Keys(a.bundle.Servers))))
+	}
+	secrets := schema.SecretValues{}
+	for _, secret := range server.SecretNames() {
+		if value, ok := a.bundle.Secrets[secret]; ok {
+			secrets[secret] = value
+		}
+	}
+	return &Definition{agent, name, server, secrets}, nil
+}
+
+// agentFiles reads an agent's files again whenever either has been replaced.
+type agentFiles struct {
+	home  *home.Home
+	vault redact.Vault
+	agent string
+	paths [2]string
+
+	mu   sync.Mutex
+	seen [2]fs.FileInfo
+	last *applied
+}
+
+func newAgentFiles(h *home.Home, vault redact.Vault, agent string) *agentFiles {
+	return &agentFiles{home: h, vault: vault, agent: agent, paths: [2]string{h.PolicyPath(agent), h.BundlePath(agent)}}
+}
+
+// current costs two stats, and returns the same pointer, while nothing changes.
+func (f *agentFiles) current() (*applied, error) {
+	var now [2]fs.FileInfo
+	for i, path := range f.paths {
+		var err error
+		if now[i], err = os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf(`agent %q is not applied in this home; declare it and run "duduclaw apply"`, f.agent)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.last != nil && sameVersion(now[0], f.seen[0]) && sameVersion(now[1], f.seen[1]) {
+		return f.last, nil
+	}
+	var err error
+	f.seen = now
+	f.last, err = f.read()
+	return f.last, err
+}
+
+func sameVersion(a, b fs.FileInfo) bool {
+	return os.SameFile(a, b) && a.ModTime().Equal(b.ModTime()) && a.Size() == b.Size() && a.Mode() == b.Mode()
+}
+
+func (f *agentFiles) read() (*applied, error) {
+	rules, err := f.home.ReadPolicy(f.agent)
+	if err != nil {
+		return nil, err
+	}
+	bundle, err := f.home.ReadBundle(f.agent)
+	if err != nil {
+		return nil, err
+	}
+	if rules.Agent != f.agent || bundle.Agent != f.agent {
+		return nil, fmt.Errorf(`the files in %s are those of another agent; run "duduclaw apply"`, f.home.AgentDir(f.agent))
+	}
+	judge, err := policy.Compile(rules.Policy)
+	if err != nil {
+		return nil, fmt.Errorf(`%s cannot be enforced: %w; run "duduclaw apply"`, f.paths[0], err)
+	}
+	identity, err := f.home.Identity()
+	if err != nil {
+		return nil, err
+	}
+	markerKey := hmac.New(sha256.New, []byte(identity.String()))
+	markerKey.Write([]byte("redaction markers of " + f.agent))
+	redactor, err := redact.New(redact.Options{
+		Agent: f.agent, Key: markerKey.Sum(nil), Vault: f.vault,
+		Secrets: slices.Collect(maps.Values(bundle.Secrets)), Declared: rules.Redact,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &applied{judge, rules.Pins, bundle, redactor}, nil
+}

@@ -1,0 +1,60 @@
+package bridge
+
+import (
+	"errors"
+
+	"duduclaw.dev/duduclaw/bridge/egress"
+	"duduclaw.dev/duduclaw/bridge/oauth"
+	"duduclaw.dev/duduclaw/bridge/remote"
+	"duduclaw.dev/duduclaw/bridge/stdio"
+	"duduclaw.dev/duduclaw/bridge/wire"
+	"duduclaw.dev/duduclaw/schema/policy"
+)
+
+// dial makes one connection. Each access token that it uses is given to conceal first.
+func (o *Opener) dial(d Definition, lane policy.Lane, client wire.Peer, conceal func(token string)) (wire.Pipe, error) {
+	switch {
+	case d.Server.IsToolbox():
+		return o.Toolbox(d.Agent, lane), nil
+	case d.Server.IsRemote():
+		pipe, err := o.dialRemote(d, client, conceal)
+		if err != nil {
+			return nil, wire.Mark(err, wire.ErrNotRun)
+		}
+		return pipe, nil
+	default:
+		return stdio.Start(stdio.Options{Agent: d.Agent, Name: d.Name, Server: d.Server, Secrets: d.Secrets, Client: client, Log: o.Log})
+	}
+}
+
+func (o *Opener) dialRemote(d Definition, client wire.Peer, conceal func(token string)) (wire.Pipe, error) {
+	httpClient, err := egress.ForServer(d.Server.Remote, d.Secrets)
+	if err != nil {
+		return nil, err
+	}
+	options := remote.Options{Name: d.Name, Server: d.Server, Secrets: d.Secrets, HTTP: httpClient, Client: client, Log: o.Log}
+	if d.Server.Auth.OAuth == nil {
+		return remote.Dial(options)
+	}
+	tokens, err := oauth.NewSource(oauth.Options{
+		Account: oauth.Account{Agent: d.Agent, Server: d.Name}, Server: d.Server, Secrets: d.Secrets,
+		HTTP: httpClient, Store: o.SignIns, Log: o.Log, OnToken: conceal,
+	})
+	if err != nil {
+		return nil, err
+	}
+	options.Credentials = tokens
+	pipe, err := remote.Dial(options)
+	if err != nil {
+		return nil, errors.Join(err, tokens.Close())
+	}
+	return signedInPipe{pipe, tokens}, nil
+}
+
+// A signedInPipe closes its tokens with it, which waits until a rotated one is saved.
+type signedInPipe struct {
+	wire.Pipe
+	tokens *oauth.Source
+}
+
+func (p signedInPipe) Close() error { return errors.Join(p.Pipe.Close(), p.tokens.Close()) }

@@ -1,0 +1,137 @@
+package bridge
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"duduclaw.dev/duduclaw/bridge/gate"
+	"duduclaw.dev/duduclaw/bridge/redact"
+	"duduclaw.dev/duduclaw/bridge/session"
+	"duduclaw.dev/duduclaw/bridge/wire"
+	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/lockfile"
+)
+
+// tokensRemembered is how many access tokens stay redacted: the one in use,
+// and those that a reply still on its way could hold.
+const tokensRemembered = 4
+
+// A link keeps one connection in step with the files of its agent.
+type link struct {
+	opener *Opener
+	target Target
+	files  *agentFiles
+
+	redactor atomic.Pointer[redact.Redactor]
+
+	mu         sync.Mutex
+	session    *session.Session
+	applied    *applied
+	terms      *gate.Terms
+	definition *Definition
+	tokens     []string
+}
+
+func (l *link) connect(client wire.Peer) wire.Pipe {
+	var era schema.Era
+	if definition, err := l.currentDefinition(); err == nil {
+		era = definition.Server.Era
+	}
+	connected := session.New(session.Options{Dial: l.dial, Client: client, Era: era, Shared: l.target.Shared, Log: l.opener.Log})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.session = connected
+	return connected
+}
+
+func (l *link) dial(client wire.Peer) (wire.Pipe, error) {
+	definition, err := l.currentDefinition()
+	if err != nil {
+		return nil, wire.Mark(err, wire.ErrNotRun)
+	}
+	return l.opener.dial(*definition, l.target.Lane, client, l.conceal)
+}
+
+// currentDefinition reads the files without touching the connection, as it is asked while one is made.
+func (l *link) currentDefinition() (*Definition, error) {
+	now, err := l.files.current()
+	if err != nil {
+		return nil, err
+	}
+	return now.define(l.target.Agent, l.target.Server)
+}
+
+// currentTerms also replaces the connection if the server's definition has changed.
+func (l *link) currentTerms() (*gate.Terms, error) {
+	now, err := l.files.current()
+	l.mu.Lock()
+	if err == nil && now == l.applied {
+		defer l.mu.Unlock()
+		return l.terms, nil
+	}
+	before := l.definition
+	l.applied, l.terms, l.definition = nil, nil, nil
+	if err == nil {
+		err = l.adopt(now)
+	}
+	terms, connected := l.terms, l.session
+	redefined := before != nil && !sameConnection(before, l.definition)
+	l.mu.Unlock()
+	if redefined && connected != nil {
+		connected.Reconnect()
+	}
+	return terms, err
+}
+
+// sameConnection ignores what only the gate reads, so that a change to that restarts no server.
+func sameConnection(a, b *Definition) bool {
+	if b == nil {
+		return false
+	}
+	x, y := *a, *b
+	x.Server.Effects, x.Server.TrustReadHints, x.Server.Pin = y.Server.Effects, y.Server.TrustReadHints, y.Server.Pin
+	return reflect.DeepEqual(x, y)
+}
+
+func (l *link) adopt(now *applied) error {
+	definition, err := now.define(l.target.Agent, l.target.Server)
+	if err != nil {
+		return err
+	}
+	terms := &gate.Terms{Judge: now.judge, Redactor: l.redactor.Load}
+	if id, locked := now.pins[l.target.Server]; locked {
+		pins, err := l.opener.Home.ReadPins(id)
+		if err != nil {
+			return fmt.Errorf(`the locked tools cannot be read: %w; run "duduclaw apply"`, err)
+		}
+		if terms.Pins = pins.Tools; terms.Pins == nil {
+			terms.Pins = lockfile.Tools{}
+		}
+	}
+	l.applied, l.terms, l.definition = now, terms, definition
+	l.updateRedactor()
+	return nil
+}
+
+// conceal has an access token redacted from now on.
+func (l *link) conceal(token string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if token == "" || slices.Contains(l.tokens, token) {
+		return
+	}
+	if l.tokens = append(l.tokens[max(0, len(l.tokens)-tokensRemembered+1):], token); l.applied != nil {
+		l.updateRedactor()
+	}
+}
+
+func (l *link) updateRedactor() {
+	if len(l.tokens) == 0 {
+		l.redactor.Store(l.applied.redactor)
+	} else {
+		l.redactor.Store(l.applied.redactor.WithSecrets(l.tokens))
+	}
+}
