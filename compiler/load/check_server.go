@@ -1,0 +1,97 @@
+package load
+
+import (
+	"cmp"
+	"reflect"
+	"strings"
+
+	"duduclaw.dev/duduclaw/schema"
+)
+
+func (c *checker) checkSecrets() {
+	for name, secret := range c.config.Secrets {
+		switch sources := count(secret.Env != "", secret.File != "", secret.Command != nil); {
+		case sources > 1:
+			c.errorf(at("secrets", name), "a secret has one source; keep one of env, file and command")
+		case sources == 1 && secret.Recipients != nil:
+			c.errorf(at("secrets", name, "recipients"), "only a secret kept in secrets/%s.age has recipients; remove them, or the other source", name)
+		case secret.Command != nil:
+			secret.Command[0] = c.expandCommand(at("secrets", name, "command"), secret.Command[0])
+		}
+	}
+}
+
+func (c *checker) checkServers() {
+	for name, server := range c.config.Servers {
+		path := at("servers", name)
+		switch count(server.Command != "", server.IsRemote(), server.IsToolbox()) {
+		case 0:
+			c.errorf(path, "a server needs one of command, url and preset")
+		case 1:
+			c.checkKind(path, server, server)
+		default:
+			c.errorf(path, "a server is a command, a url or a preset; keep one of them")
+		}
+		if server.Command != "" {
+			server.Command = c.expandCommand(path.to("command"), server.Command)
+			server.Cwd = cmp.Or(server.Cwd, c.dir)
+			c.config.Servers[name] = server
+		}
+	}
+}
+
+// expandCommand leaves a bare name to be looked up on the PATH.
+func (c *checker) expandCommand(at Path, command string) string {
+	if !strings.ContainsAny(command, `/\`) {
+		return command
+	}
+	return c.expandPath(at, command)
+}
+
+// checkKind refuses the fields, of a server or a grant, that do nothing for that kind of server.
+func (c *checker) checkKind(path Path, server, fields schema.Server) {
+	refuse := func(isSet bool, field, owner string) {
+		if isSet {
+			c.errorf(path.to(field), "only a server with a %s takes %s; remove it", owner, field)
+		}
+	}
+	if server.Command == "" {
+		refuse(len(fields.Args) > 0, "args", "command")
+		refuse(len(fields.Env) > 0, "env", "command")
+		refuse(fields.Cwd != "", "cwd", "command")
+	}
+	if !server.IsRemote() {
+		refuse(fields.Auth != schema.Auth{}, "auth", "url")
+		remote := reflect.ValueOf(fields.Remote)
+		for i := range remote.NumField() {
+			if !remote.Field(i).IsZero() {
+				name, _, _ := strings.Cut(remote.Type().Field(i).Tag.Get("json"), ",")
+				refuse(true, name, "url")
+			}
+		}
+	}
+	if server.IsToolbox() {
+		refuse(fields.Era != "", "era", "command or url")
+		refuse(fields.Pin != nil && *fields.Pin, "pin", "command or url")
+	}
+}
+
+func (c *checker) checkAgents() {
+	for name, agent := range c.config.Agents {
+		if len(agent.Servers) == 0 && !c.incomplete[at("agents", name).String()] {
+			c.errorf(at("agents", name), "this agent has no servers; grant one with servers: NAME: {} (a pattern such as [string]: {} or an optional field grants nothing)")
+		}
+		for serverName, grant := range agent.Servers {
+			if grant.Auth == nil && grant.Cwd == "" && grant.Env == nil && grant.Headers == nil {
+				continue
+			}
+			fields := schema.Server{Cwd: grant.Cwd, Env: grant.Env, Remote: schema.Remote{Headers: grant.Headers}}
+			if grant.Auth != nil {
+				fields.Auth = *grant.Auth
+			}
+			if server := c.config.Servers[serverName]; count(server.Command != "", server.IsRemote(), server.IsToolbox()) == 1 {
+				c.checkKind(at("agents", name, "servers", serverName), server, fields)
+			}
+		}
+	}
+}

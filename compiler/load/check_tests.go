@@ -1,0 +1,30 @@
+package load
+
+import (
+	"strings"
+
+	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/policy"
+)
+
+func (c *checker) checkTests() {
+	for title, test := range c.config.Tests {
+		c.checkVerdictTest(at("tests", title), test)
+	}
+}
+
+func (c *checker) checkVerdictTest(path Path, test schema.Test) {
+	if test.Agent == "" || test.Tool == "" || test.Expect == "" {
+		c.errorf(path, "a test needs all of agent, tool and expect")
+		return
+	}
+	if test.Agent != schema.EveryAgent {
+		c.checkName(path.to("agent"), "agents", test.Agent)
+	}
+	server, tool, _ := strings.Cut(policy.CanonicalTool(test.Tool), ".")
+	if tool == "" || strings.Contains(test.Tool, "*") {
+		c.errorf(path.to("tool"), "a test is about one tool; write it as server.tool, with no *")
+	} else {
+		c.checkName(path.to("tool"), "servers", server)
+	}
+}

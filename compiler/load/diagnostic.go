@@ -1,0 +1,96 @@
+package load
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"duduclaw.dev/duduclaw/schema/text"
+)
+
+// A Position is a place in a source file. Lines and columns start at 1; zero is unknown.
+type Position struct {
+	File   string `json:"file,omitzero"`
+	Line   int    `json:"line,omitzero"`
+	Column int    `json:"column,omitzero"`
+}
+
+func (p Position) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column)
+}
+
+// A Path leads to a field, by labels and by indexes in decimal.
+type Path []string
+
+func at(labels ...string) Path { return labels }
+
+// to returns a longer path, and leaves p alone.
+func (p Path) to(labels ...string) Path { return slices.Concat(p, labels) }
+
+func (p Path) index(i int) Path { return p.to(strconv.Itoa(i)) }
+
+func (p Path) String() string {
+	labels := slices.Clone(p)
+	for i, label := range labels {
+		if label == "" || strings.ContainsFunc(label, func(r rune) bool { return r != '-' && !isWordRune(r) }) {
+			labels[i] = strconv.Quote(label)
+		}
+	}
+	return strings.Join(labels, ".")
+}
+
+func isWordRune(r rune) bool {
+	return r == '_' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
+}
+
+// A Severity says whether a diagnostic stops the load.
+type Severity string
+
+// The severities.
+const (
+	Error   Severity = "error"
+	Warning Severity = "warning"
+)
+
+// A Diagnostic is one thing that is wrong with a config.
+type Diagnostic struct {
+	Severity Severity `json:"severity"`
+	Position
+	Path    Path   `json:"path,omitempty"`
+	Message string `json:"message"`
+	Source  string `json:"source,omitzero"` // the line at Position, with credentials masked
+	Caret   int    `json:"-"`               // the byte of Source to point at
+}
+
+func (d Diagnostic) isError() bool { return d.Severity == Error }
+
+// String gives the place, the message, and the source line with a caret.
+func (d Diagnostic) String() string {
+	parts := []string{d.Position.String(), "", d.Path.String(), d.Message}
+	if d.Severity == Warning {
+		parts[1] = string(Warning)
+	}
+	summary := text.Line(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": "))
+	if d.Source == "" {
+		return summary
+	}
+	indent := regexp.MustCompile(`[^\t]`).ReplaceAllString(text.Block(d.Source[:d.Caret]), " ")
+	return fmt.Sprintf("%s\n    %s\n    %s^", summary, text.Block(d.Source), indent)
+}
+
+// Diagnostics are all that is wrong with a config, in the order of the source.
+type Diagnostics []Diagnostic
+
+func (ds Diagnostics) Error() string {
+	var report strings.Builder
+	report.WriteString("the config is not valid")
+	for _, d := range ds {
+		report.WriteString("\n\n" + d.String())
+	}
+	return report.String()
+}

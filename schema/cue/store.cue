@@ -1,0 +1,12 @@
+package schema
+
+#Config: {
+	// Where live state is kept. The default is SQLite, in the home.
+	store?: #Store
+}
+
+// The store keeps live state.
+#Store: {
+	// The URL of a PostgreSQL database.
+	postgres?: #Value
+}
