@@ -11,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"os"
 	"time"
 
@@ -120,6 +119,3 @@ func trusting(caFile string) (*tls.Config, error) {
 	}
 	return config, nil
 }
-
-// A proxyFunc gives the proxy for a URL, or nil for none.
-type proxyFunc func(*url.URL) (*url.URL, error)

@@ -23,6 +23,14 @@ type notSent struct{ error }
 
 func (e *notSent) Unwrap() error { return e.error }
 
+// unsent fails a request that was never written. A RoundTripper must close its body all the same.
+func unsent(request *http.Request, cause error) error {
+	if request.Body != nil {
+		request.Body.Close()
+	}
+	return &notSent{cause}
+}
+
 // IsNotSent reports whether a request provably did not reach the server whole.
 func IsNotSent(err error) bool {
 	_, unsent := errors.AsType[*notSent](err)

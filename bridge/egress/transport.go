@@ -22,6 +22,9 @@ const (
 	maxHeaderBytes = 1 << 20
 )
 
+// A proxyFunc gives the proxy for a URL, or nil for none.
+type proxyFunc func(*url.URL) (*url.URL, error)
+
 type roundTripper interface {
 	http.RoundTripper
 	CloseIdleConnections()
@@ -37,10 +40,7 @@ type transport struct {
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	route, err := t.route(request)
 	if err != nil {
-		if request.Body != nil {
-			request.Body.Close()
-		}
-		return nil, &notSent{err}
+		return nil, unsent(request, err)
 	}
 	return route.RoundTrip(request)
 }

@@ -14,10 +14,12 @@ import (
 type Credentials interface {
 	// Token returns the bearer token to send, or "" to send none.
 	Token(ctx context.Context) (string, error)
-	// Challenged is told of each 401, and each 403 with WWW-Authenticate, that
-	// answers token. If it returns nil the request is sent again, though only
-	// once; otherwise it fails with that error.
+	// Challenged is told of a 401, or a 403 with WWW-Authenticate, that answers
+	// token. If it returns nil the request is sent once more; otherwise it fails
+	// with that error.
 	Challenged(ctx context.Context, token string, status int, header http.Header) error
+	// Refused is told when that second try is challenged too, and explains it.
+	Refused(ctx context.Context, token string, status int, header http.Header) error
 }
 
 // bearer is the Credentials of a server with a fixed token, or with none.
@@ -46,10 +48,14 @@ func bearerToken(server schema.Server, secrets schema.SecretValues) (string, err
 
 func (b *bearer) Token(context.Context) (string, error) { return *b.token.Load(), nil }
 
-func (b *bearer) Challenged(_ context.Context, refused string, status int, _ http.Header) error {
-	if b.reread(); *b.token.Load() != refused {
+func (b *bearer) Challenged(ctx context.Context, token string, status int, header http.Header) error {
+	if b.reread(); *b.token.Load() != token {
 		return nil
 	}
+	return b.Refused(ctx, token, status, header)
+}
+
+func (b *bearer) Refused(_ context.Context, refused string, status int, _ http.Header) error {
 	name, server := b.options.Name, b.options.Server
 	secrets := server.Auth.Values()
 	if refused == "" {

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -96,9 +97,11 @@ func (e *endpoint) send(ctx context.Context, out outgoing) (*http.Response, erro
 			return response, err
 		}
 		response.Body.Close()
-		err = e.credentials.Challenged(ctx, tokenOf(response), response.StatusCode, response.Header)
-		if err == nil && retried {
-			err = e.errorf("answered %s to renewed credentials too; check what the account may do there", statusText(response))
+		if retried {
+			err = cmp.Or(e.credentials.Refused(ctx, tokenOf(response), response.StatusCode, response.Header),
+				e.errorf("answered %s to renewed credentials too", statusText(response)))
+		} else {
+			err = e.credentials.Challenged(ctx, tokenOf(response), response.StatusCode, response.Header)
 		}
 		if err != nil {
 			return nil, wire.Mark(err, wire.ErrNotRun)
