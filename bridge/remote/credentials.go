@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync/atomic"
 
 	"duduclaw.dev/duduclaw/schema"
 )
@@ -24,39 +23,30 @@ type Credentials interface {
 
 // bearer is the Credentials of a server with a fixed token, or with none.
 type bearer struct {
-	options Options
-	token   atomic.Pointer[string]
+	name   string
+	server schema.Server
+	token  string
 }
 
 func newBearer(options Options) (*bearer, error) {
-	token, err := bearerToken(options.Server, options.Secrets)
-	b := &bearer{options: options}
-	b.token.Store(&token)
-	return b, err
-}
-
-func bearerToken(server schema.Server, secrets schema.SecretValues) (string, error) {
-	token, err := headerText(server.Auth.Bearer, secrets)
+	token, err := headerText(options.Server.Auth.Bearer, options.Secrets)
 	if err != nil {
-		return "", fmt.Errorf("auth.bearer: %w", err)
+		return nil, fmt.Errorf("auth.bearer: %w", err)
 	}
 	if scheme, rest, found := strings.Cut(token, " "); found && strings.EqualFold(scheme, "Bearer") {
-		return strings.TrimSpace(rest), nil // a whole header value was stored
+		token = strings.TrimSpace(rest) // a whole header value was stored
 	}
-	return token, nil
+	return &bearer{options.Name, options.Server, token}, nil
 }
 
-func (b *bearer) Token(context.Context) (string, error) { return *b.token.Load(), nil }
+func (b *bearer) Token(context.Context) (string, error) { return b.token, nil }
 
 func (b *bearer) Challenged(ctx context.Context, token string, status int, header http.Header) error {
-	if b.reread(); *b.token.Load() != token {
-		return nil
-	}
 	return b.Refused(ctx, token, status, header)
 }
 
 func (b *bearer) Refused(_ context.Context, refused string, status int, _ http.Header) error {
-	name, server := b.options.Name, b.options.Server
+	name, server := b.name, b.server
 	secrets := server.Auth.Values()
 	if refused == "" {
 		secrets = []schema.Value{server.URL}
@@ -71,20 +61,4 @@ func (b *bearer) Refused(_ context.Context, refused string, status int, _ http.H
 		return fmt.Errorf(`server %q refused its bearer token (HTTP %d); declare a valid one and run "duduclaw apply"`, name, status)
 	}
 	return fmt.Errorf(`server %q wants a sign-in (HTTP %d); declare auth: oauth: {} or auth: bearer: secret: "NAME" for it`, name, status)
-}
-
-// reread takes up a newly applied token, unless it is meant for another URL.
-func (b *bearer) reread() {
-	if b.options.Reread == nil {
-		return
-	}
-	server, secrets, err := b.options.Reread()
-	if err != nil {
-		return
-	}
-	before, _ := b.options.Secrets.Resolve(b.options.Server.URL)
-	now, _ := secrets.Resolve(server.URL)
-	if token, err := bearerToken(server, secrets); err == nil && now == before {
-		b.token.Store(&token)
-	}
 }

@@ -38,9 +38,6 @@ type Options struct {
 	// Credentials are needed for OAuth. Without them, the server's bearer
 	// token is sent, if it has one.
 	Credentials Credentials
-	// Reread, which may be nil, gives the server as it is applied now. It is
-	// asked when the bearer token is refused.
-	Reread func() (schema.Server, schema.SecretValues, error)
 
 	Client wire.Peer // gets what the server sends of its own accord
 	Log    *slog.Logger
