@@ -1,0 +1,121 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+)
+
+const (
+	answerTimeout = 5 * time.Second // for connecting, and for a statement that does no work
+	pingInterval  = 2 * time.Second
+	maxPoolSize   = 16
+)
+
+var errBadURL = errors.New("store.postgres is not a PostgreSQL URL; write it like postgres://USER:PASSWORD@HOST/DATABASE")
+
+type postgresEngine struct {
+	pool *sql.DB
+	*advisoryLocks
+}
+
+func openPostgres(ctx context.Context, url string) (*database, error) {
+	config, err := pgx.ParseConfig(url)
+	if err != nil {
+		return nil, errBadURL // the parser's message quotes the URL
+	}
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, answerTimeout)
+	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "duduclaw")
+	pool := stdlib.OpenDB(*config)
+	pool.SetMaxOpenConns(maxPoolSize)
+	pool.SetMaxIdleConns(maxPoolSize)
+	pool.SetConnMaxIdleTime(time.Minute)
+	db := &database{DB: pool, engine: &postgresEngine{pool, &advisoryLocks{config: config}}, postgres: true}
+	return db.prepare(ctx, db.migrate)
+}
+
+func (e *postgresEngine) awaitTurn(context.Context) (func(), error) { return func() {}, nil }
+
+func (e *postgresEngine) held(ctx context.Context, name string) (held bool, err error) {
+	err = e.pool.QueryRowContext(ctx, `SELECT NOT pg_try_advisory_xact_lock_shared($1)`, lockKey(name)).Scan(&held)
+	return held, err
+}
+
+func (e *postgresEngine) notify(ctx context.Context, tx *sql.Tx, topic Topic) error {
+	_, err := tx.ExecContext(ctx, `SELECT pg_notify('duduclaw', $1)`, topic)
+	return err
+}
+
+func (e *postgresEngine) listen(ctx context.Context, changed func(Topic)) error {
+	conn, err := pgx.ConnectConfig(ctx, e.config)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	if _, err := conn.Exec(ctx, `LISTEN duduclaw`); err != nil {
+		return err
+	}
+	changed(everyTopic)
+	for {
+		waiting, stop := context.WithTimeout(ctx, answerTimeout)
+		notification, err := conn.WaitForNotification(waiting)
+		stop()
+		if err == nil {
+			changed(Topic(notification.Payload))
+		} else if err := ping(ctx, conn); err != nil { // silence may be a dead network
+			return err
+		}
+	}
+}
+
+func ping(ctx context.Context, conn *pgx.Conn) error {
+	ctx, stop := context.WithTimeout(ctx, answerTimeout)
+	defer stop()
+	return conn.Ping(ctx)
+}
+
+func (e *postgresEngine) close() error {
+	e.disconnect()
+	return e.pool.Close()
+}
+
+// explain turns a failure to reach the database into ErrUnavailable, with a
+// reason that holds no part of the URL. Other errors pass.
+func explain(err error) error {
+	if err == nil || errors.Is(err, ErrUnavailable) || errors.Is(err, context.Canceled) {
+		return err
+	}
+	_, connecting := errors.AsType[*pgconn.ConnectError](err)
+	_, network := errors.AsType[*net.OpError](err)
+	var state string
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		state = refusal.Code
+	}
+	var reason string
+	switch {
+	case strings.HasPrefix(state, "28"):
+		reason = "PostgreSQL refused the user or password; check store.postgres"
+	case state == "3D000":
+		reason = "the database that store.postgres names does not exist; create it"
+	case strings.HasPrefix(state, "57P"), connecting && state != "":
+		reason = "PostgreSQL is not taking connections (SQLSTATE " + state + ")"
+	case connecting:
+		reason = "cannot connect to PostgreSQL; check that it runs, and the host, port and sslmode in store.postgres"
+	case network, errors.Is(err, driver.ErrBadConn), errors.Is(err, pgconn.ErrConnClosed), errors.Is(err, io.ErrUnexpectedEOF):
+		reason = "the connection to PostgreSQL was lost"
+	default:
+		return err
+	}
+	return fmt.Errorf("%w: %s", ErrUnavailable, reason)
+}

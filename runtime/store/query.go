@@ -1,0 +1,118 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"fmt"
+	"math"
+	"time"
+)
+
+// A querier is a *Store or a *Tx.
+type querier interface {
+	query(ctx context.Context, statement string, args ...any) (*sql.Rows, error)
+}
+
+func (s *Store) query(ctx context.Context, statement string, args ...any) (*sql.Rows, error) {
+	db, err := s.database(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return db.query(ctx, statement, args...)
+}
+
+func (db *database) query(ctx context.Context, statement string, args ...any) (*sql.Rows, error) {
+	return db.QueryContext(ctx, statement, args...)
+}
+
+func (tx *Tx) query(ctx context.Context, statement string, args ...any) (*sql.Rows, error) {
+	return tx.QueryContext(ctx, statement, args...)
+}
+
+// queryAll reads every row into a T. Fields says where in a T each column goes.
+func queryAll[T any](ctx context.Context, q querier, fields func(*T) []any, statement string, args ...any) ([]T, error) {
+	rows, err := q.query(ctx, statement, args...)
+	if err != nil {
+		return nil, explain(err)
+	}
+	defer rows.Close()
+	var all []T
+	for rows.Next() {
+		var row T
+		if err := rows.Scan(fields(&row)...); err != nil {
+			return nil, explain(err)
+		}
+		all = append(all, row)
+	}
+	return all, explain(rows.Err())
+}
+
+// queryOne is queryAll for a query of one row. With none, the error is ErrNotFound.
+func queryOne[T any](ctx context.Context, q querier, fields func(*T) []any, statement string, args ...any) (row T, err error) {
+	all, err := queryAll(ctx, q, fields, statement, args...)
+	if err != nil {
+		return row, err
+	} else if len(all) == 0 {
+		return row, ErrNotFound
+	}
+	return all[0], nil
+}
+
+// column is the fields of a query with one column.
+func column[T any](value *T) []any { return []any{value} }
+
+// rowLimit is the argument for a LIMIT, where 0 means all.
+func rowLimit(limit int) int64 {
+	if limit == 0 {
+		return math.MaxInt64
+	}
+	return int64(limit)
+}
+
+// micros is a time as a BIGINT column, in which 0 is the zero time. Pass
+// micros(t) as an argument, and scan into (*micros)(&t).
+type micros time.Time
+
+func (m micros) Value() (driver.Value, error) {
+	if time.Time(m).IsZero() {
+		return int64(0), nil
+	}
+	return time.Time(m).UnixMicro(), nil
+}
+
+func (m *micros) Scan(value any) error {
+	var number sql.NullInt64
+	err := number.Scan(value)
+	if *m = (micros{}); number.Int64 != 0 {
+		*m = micros(time.UnixMicro(number.Int64).UTC())
+	}
+	return err
+}
+
+// sealed is data as a BYTEA column that only the home's identity opens, in
+// which nil is NULL. It is both an argument and a place to scan into.
+func (s *Store) sealed(data *[]byte) sealedColumn { return sealedColumn{s, data} }
+
+type sealedColumn struct {
+	store *Store
+	data  *[]byte
+}
+
+func (c sealedColumn) Value() (driver.Value, error) {
+	if *c.data == nil {
+		return nil, nil
+	}
+	return c.store.home.Seal(*c.data)
+}
+
+func (c sealedColumn) Scan(value any) (err error) {
+	if *c.data = nil; value == nil {
+		return nil
+	}
+	ciphertext, _ := value.([]byte)
+	if *c.data, err = c.store.home.Unseal(ciphertext); err != nil {
+		return fmt.Errorf("cannot open sealed data; every host of a store needs the identity.key that sealed it: %w", err)
+	}
+	return nil
+}

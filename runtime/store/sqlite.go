@@ -1,0 +1,141 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sync/semaphore"
+	_ "modernc.org/sqlite" // the driver
+
+	"duduclaw.dev/duduclaw/schema/home"
+)
+
+const (
+	// A transaction takes the write lock at once, as one that asked for it later
+	// could not wait. FULL makes a commit outlast a power cut.
+	sqliteOptions = "_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)"
+	pollInterval  = 100 * time.Millisecond
+)
+
+type sqliteEngine struct {
+	pool    *sql.DB
+	lockDir string
+	writer  *semaphore.Weighted // SQLite's own wait is a sleep, and is not fair
+}
+
+func openSQLite(ctx context.Context, h *home.Home) (*database, error) {
+	path := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(h.StatePath()), "/"), RawQuery: sqliteOptions}
+	pool, err := sql.Open("sqlite", path.String())
+	if err != nil {
+		return nil, err
+	}
+	pool.SetMaxIdleConns(4)
+	db := &database{DB: pool, engine: &sqliteEngine{pool, filepath.Join(h.Dir(), "locks"), semaphore.NewWeighted(1)}}
+	return db.prepare(ctx, func(ctx context.Context) error {
+		err := createPrivately(h)
+		if err == nil {
+			err = db.migrate(ctx)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot open %s: %w", h.StatePath(), err)
+		}
+		return nil
+	})
+}
+
+// createPrivately makes the file with our mode, which SQLite gives its journals too.
+func createPrivately(h *home.Home) error {
+	if _, err := os.Stat(h.StatePath()); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	// No identity is made once the file exists.
+	if _, err := h.EnsureIdentity(); err != nil {
+		return err
+	}
+	return os.WriteFile(h.StatePath(), nil, home.FileMode)
+}
+
+func (e *sqliteEngine) awaitTurn(ctx context.Context) (func(), error) {
+	return func() { e.writer.Release(1) }, e.writer.Acquire(ctx, 1)
+}
+
+func (e *sqliteEngine) lockPath(name string) string {
+	return filepath.Join(e.lockDir, fmt.Sprintf("%016x", uint64(lockKey(name))))
+}
+
+func (e *sqliteEngine) tryLock(_ context.Context, name string, _ func(error)) (func(), error) {
+	if err := os.MkdirAll(e.lockDir, home.DirMode); err != nil {
+		return nil, err
+	}
+	for {
+		file := flock.New(e.lockPath(name), flock.SetPermissions(home.FileMode))
+		if locked, err := file.TryLock(); err != nil {
+			return nil, err
+		} else if !locked {
+			return nil, ErrLocked
+		}
+		// The last holder removed its file, and we may have opened it just before.
+		ours, err := file.Stat()
+		if err != nil {
+			return nil, errors.Join(err, file.Close())
+		}
+		if current, err := os.Stat(file.Path()); err == nil && os.SameFile(ours, current) {
+			return func() {
+				_ = os.Remove(file.Path()) // Windows keeps an open file, which does no harm
+				_ = file.Close()
+			}, nil
+		}
+		_ = file.Close()
+	}
+}
+
+// held asks for a shared lock, so that two who ask do not take each other for the holder.
+func (e *sqliteEngine) held(_ context.Context, name string) (bool, error) {
+	file := flock.New(e.lockPath(name), flock.SetFlag(os.O_RDONLY))
+	defer file.Close()
+	free, err := file.TryRLock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return !free, err
+}
+
+func (e *sqliteEngine) notify(ctx context.Context, tx *sql.Tx, topic Topic) error {
+	_, err := tx.ExecContext(ctx, `INSERT INTO topics VALUES ($1, 1) ON CONFLICT DO UPDATE SET changes = changes + 1`, topic)
+	return err
+}
+
+func (e *sqliteEngine) listen(ctx context.Context, changed func(Topic)) error {
+	type counter struct {
+		topic   Topic
+		changes int64
+	}
+	fields := func(c *counter) []any { return []any{&c.topic, &c.changes} }
+	seen := map[Topic]int64{everyTopic: -1}
+	for {
+		counters, err := queryAll(ctx, &database{DB: e.pool}, fields, `SELECT topic, changes FROM topics`)
+		if err != nil {
+			return err
+		}
+		for _, c := range append(counters, counter{topic: everyTopic}) {
+			if seen[c.topic] != c.changes {
+				seen[c.topic] = c.changes
+				changed(c.topic)
+			}
+		}
+		if !sleep(ctx, pollInterval) {
+			return nil
+		}
+	}
+}
+
+func (e *sqliteEngine) close() error { return e.pool.Close() }

@@ -1,0 +1,75 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+)
+
+// A Tx is a transaction that may write. On SQLite it runs alone. On PostgreSQL
+// it is READ COMMITTED: put the condition in the UPDATE, or call Serialize.
+type Tx struct {
+	*sql.Tx
+	db     *database
+	topics []Topic
+}
+
+// Transact commits what work does, durably, unless it returns an error. Work
+// must write through tx and not through the Store, which would wait for it.
+func (s *Store) Transact(ctx context.Context, work func(tx *Tx) error) error {
+	db, err := s.database(ctx)
+	if err != nil {
+		return err
+	}
+	done, err := db.awaitTurn(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	tx := &Tx{db: db}
+	if tx.Tx, err = db.BeginTx(ctx, nil); err != nil {
+		return explain(err)
+	}
+	defer tx.Rollback() //nolint:errcheck // it fails after a commit, and otherwise there is an earlier error
+	if err := work(tx); err != nil {
+		return err
+	}
+	for _, topic := range tx.topics {
+		if err := db.notify(ctx, tx.Tx, topic); err != nil {
+			return explain(err)
+		}
+	}
+	if err := tx.Commit(); err != nil {
+		return explain(err)
+	}
+	for _, topic := range tx.topics {
+		s.watchers.wake(topic)
+	}
+	return nil
+}
+
+// Serialize waits until no other transaction that called it with name is running.
+func (tx *Tx) Serialize(ctx context.Context, name string) error {
+	if !tx.db.postgres {
+		return nil
+	}
+	_, err := tx.exec(ctx, `SELECT pg_advisory_xact_lock($1)`, lockKey("transaction/"+name))
+	return err
+}
+
+// exec runs a statement and returns the number of rows that it changed.
+func (tx *Tx) exec(ctx context.Context, statement string, args ...any) (int64, error) {
+	result, err := tx.ExecContext(ctx, statement, args...)
+	if err != nil {
+		return 0, explain(err)
+	}
+	return result.RowsAffected()
+}
+
+// exec is a transaction of one statement.
+func (s *Store) exec(ctx context.Context, statement string, args ...any) (changed int64, err error) {
+	err = s.Transact(ctx, func(tx *Tx) (err error) {
+		changed, err = tx.exec(ctx, statement, args...)
+		return err
+	})
+	return changed, err
+}
