@@ -21,7 +21,7 @@ type Subscription struct {
 	Arguments jsontext.Value `json:"arguments,omitzero"`
 	Delivery  Delivery       `json:"delivery,omitzero"` // empty means DeliveryAuto
 	Lane      policy.Lane    `json:"lane,omitzero"`     // empty means policy.Explore
-	MaxAge    Duration       `json:"max_age,omitzero"`  // zero means EventRetention
+	MaxAge    *Duration      `json:"max_age,omitzero"`  // nil means EventRetention
 }
 
 // A Delivery is how events get here.
@@ -34,3 +34,16 @@ const (
 	DeliveryPush    Delivery = "push"
 	DeliveryPoll    Delivery = "poll"
 )
+
+// WebhookObstacle says why a server could not deliver to a webhook, or is empty.
+func (c *Config) WebhookObstacle(server Server) string {
+	switch {
+	case c.Gateway.PublicBaseURL == "":
+		return "a webhook needs gateway.public_base_url"
+	case !server.IsRemote():
+		return "a webhook needs a server with a url"
+	case server.Auth == Auth{} && len(server.SecretNames()) == 0:
+		return "a webhook needs a server that the agent signs in to, with auth"
+	}
+	return ""
+}

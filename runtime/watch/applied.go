@@ -43,19 +43,20 @@ func ReadState(h *home.Home) (*State, error) {
 func Follow(ctx context.Context, h *home.Home, last *State, log *slog.Logger, changed func(*State)) {
 	hints := newHints(log)
 	defer hints.close()
-	for seen := last.stamps; ctx.Err() == nil; hints.wait(ctx, pollEvery) {
+	for failing := false; ctx.Err() == nil; hints.wait(ctx, pollEvery) {
 		// Not their directory, in which every call writes to the audit log.
 		hints.watch(h.AppliedPath(), h.RuntimePath())
-		current := stateStamps(h)
-		if sameStamps(current, seen) {
+		if sameStamps(stateStamps(h), last.stamps) {
 			continue
 		}
 		state, err := ReadState(h)
-		if seen = current; err != nil {
+		if err != nil && !failing {
 			log.Error("cannot read the applied config, so the last one stays in force", "error", err)
-			continue
 		}
-		changed(state)
+		if failing = err != nil; !failing {
+			last = state
+			changed(state)
+		}
 	}
 }
 

@@ -16,14 +16,31 @@ const pollEvery = 2 * time.Second
 // under other names, so whoever gets a hint looks for itself, and polls too.
 type hints struct {
 	watcher *fsnotify.Watcher // nil if the system has none to spare
+	pending chan struct{}
 }
 
 func newHints(log *slog.Logger) *hints {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
 		log.Warn("cannot watch files, so changes are found by polling", "error", err)
+		return &hints{}
 	}
-	return &hints{watcher}
+	h := &hints{watcher, make(chan struct{}, 1)}
+	go h.merge()
+	return h
+}
+
+func (h *hints) merge() {
+	for open := true; open; {
+		select {
+		case _, open = <-h.watcher.Events:
+		case _, open = <-h.watcher.Errors: // an overflow, which is as good a hint
+		}
+		select {
+		case h.pending <- struct{}{}:
+		default:
+		}
+	}
 }
 
 // watch replaces the watched paths. Call it before reading them: a watch is on
@@ -44,14 +61,8 @@ func (h *hints) watch(paths ...string) {
 
 // wait returns at the next event, after timeout, or when ctx ends.
 func (h *hints) wait(ctx context.Context, timeout time.Duration) {
-	var events chan fsnotify.Event
-	var overflows chan error
-	if h.watcher != nil {
-		events, overflows = h.watcher.Events, h.watcher.Errors
-	}
 	select {
-	case <-events:
-	case <-overflows:
+	case <-h.pending:
 	case <-time.After(timeout):
 	case <-ctx.Done():
 	}
