@@ -29,6 +29,7 @@ var (
 // A handshake dials for a link, and finds the era in which the server answers.
 type handshake struct {
 	*link
+	pinned schema.Era
 	known  schema.Era // from an earlier link
 	likely schema.Era // the client's, which needs no translation
 }
@@ -37,10 +38,10 @@ func (h *handshake) run() error {
 	if err := h.dial(); err != nil {
 		return err
 	}
-	switch pinned := h.session.options.Era; {
-	case pinned == schema.EraLegacy:
+	switch {
+	case h.pinned == schema.EraLegacy:
 		return h.initialize(startPatience)
-	case pinned == schema.EraModern:
+	case h.pinned == schema.EraModern:
 		return h.discover(startPatience)
 	case h.known == schema.EraModern:
 		return h.either(h.discover, h.initialize)
@@ -67,7 +68,7 @@ func (h *handshake) dial() error {
 // either tries the second way if the first fails. If both do, the first's error counts.
 func (h *handshake) either(first, second func(time.Duration) error) error {
 	err := first(startPatience)
-	if err == nil || errors.Is(err, errSilent) {
+	if err == nil || errors.Is(err, errSilent) || isUnreachable(err) {
 		return err
 	}
 	if errors.Is(err, wire.ErrConnectionLost) && h.dial() != nil || second(patience) != nil {
@@ -83,7 +84,7 @@ func (h *handshake) probe() error {
 	var err error
 	select {
 	case reply := <-replies:
-		if err = h.discovered(reply); err == nil {
+		if err = h.discovered(reply); err == nil || isUnreachable(err) {
 			return err
 		}
 	case <-time.After(probePatience):
@@ -108,6 +109,12 @@ func (h *handshake) afresh(first, second func(time.Duration) error) error {
 		return err
 	}
 	return h.either(first, second)
+}
+
+// isUnreachable reports whether a request was turned back before any server
+// read it, as for want of a sign-in. Another era would fare no better.
+func isUnreachable(err error) bool {
+	return errors.Is(err, wire.ErrNotRun) && !errors.Is(err, wire.ErrConnectionLost)
 }
 
 func (h *handshake) initialize(limit time.Duration) error {

@@ -67,7 +67,7 @@ func (s *Session) connect() {
 		l.hello = helloFor(meta)
 	}
 	s.link = l
-	h := &handshake{link: l, known: s.era, likely: likely}
+	h := &handshake{link: l, pinned: s.pinned, known: s.era, likely: likely}
 	previous := s.previous
 	s.running.Go(func() { l.run(h, previous) })
 }

@@ -56,12 +56,13 @@ type Session struct {
 	exchanges exchanges
 
 	mu       sync.Mutex
-	link     *link      // the one in use or being opened, if any
-	previous *link      // the one retired last
-	queue    []*call    // what waits for link to be ready
-	era      schema.Era // in which the server last answered
-	stale    bool       // whether the client may have missed a change
-	delay    time.Duration
+	link     *link   // the one in use or being opened, if any
+	previous *link   // the one retired last
+	queue    []*call // what waits for link to be ready
+	pinned   schema.Era
+	era      schema.Era    // in which the server last answered
+	stale    bool          // whether the client may have missed a change
+	delay    time.Duration // before the next connection that only subscriptions need
 
 	// What a new link must be told.
 	hello      []byte // the params of a legacy client's initialize
@@ -78,6 +79,7 @@ func New(options Options) *Session {
 	}
 	s := &Session{
 		options:    options,
+		pinned:     options.Era,
 		connects:   rate.NewLimiter(rate.Every(connectInterval), connectBurst),
 		subscribed: map[string]bool{},
 		listeners:  map[*listener]bool{},
@@ -110,7 +112,7 @@ func (s *Session) introduce(hello []byte) {
 	if l := s.link; l != nil && (!l.ready || l.era == schema.EraLegacy) && !bytes.Equal(l.hello, hello) {
 		s.retire()
 	}
-	s.stale = false
+	s.stale = s.stale && s.options.Shared // a newcomer has missed nothing, but others may have
 }
 
 // dispatch starts a call, or queues it until there is a link.
@@ -144,6 +146,13 @@ func (s *Session) Notify(notification *wire.Message) {
 	if connected {
 		s.dispatch(&call{session: s, request: notification})
 	}
+}
+
+// Pin replaces Options.Era for the connections to come.
+func (s *Session) Pin(era schema.Era) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pinned = era
 }
 
 // Reconnect moves to a new connection, as the server's definition has changed.

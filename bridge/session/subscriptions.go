@@ -9,16 +9,20 @@ import (
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
-const resourceFilter = "resourceSubscriptions"
+const (
+	resourceFilter      = "resourceSubscriptions"
+	notifyEventsChanged = "notifications/events/list_changed"
+)
 
 // A list is something whose changes can be subscribed to.
 type list struct{ capability, filter, notification string }
 
-func lists() [3]list {
-	return [3]list{
+func lists() [4]list {
+	return [...]list{
 		{"tools", "toolsListChanged", wire.NotifyToolsChanged},
 		{"prompts", "promptsListChanged", wire.NotifyPromptsChanged},
 		{"resources", "resourcesListChanged", wire.NotifyResourcesChanged},
+		{"events", "eventsListChanged", notifyEventsChanged},
 	}
 }
 
@@ -68,7 +72,7 @@ func (s *Session) resources() []string {
 // publish delivers a notification of change to whoever wants it, and reports whether it was one.
 func (s *Session) publish(notification *wire.Message) bool {
 	switch notification.Method {
-	case wire.NotifyToolsChanged, wire.NotifyPromptsChanged, wire.NotifyResourcesChanged, wire.NotifyResourceUpdated:
+	case wire.NotifyToolsChanged, wire.NotifyPromptsChanged, wire.NotifyResourcesChanged, notifyEventsChanged, wire.NotifyResourceUpdated:
 	default:
 		return false
 	}
