@@ -14,6 +14,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
 )
@@ -26,6 +27,8 @@ type app struct {
 	configDir string // -C
 	homeDir   string // --home
 	located   *home.Home
+	state     *store.Store
+	audit     *home.AuditLog
 	cleanups  []func() error
 }
 
