@@ -3,7 +3,6 @@ package load
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"duduclaw.dev/duduclaw/schema"
@@ -40,7 +39,7 @@ func (c *checker) checkRoute(path Path, remote schema.Remote) {
 	for i, network := range remote.AllowNetworks {
 		if _, err := reach.ParseNetwork(network); err != nil {
 			networksValid = false
-			c.errorf(path.to("allow_networks").to(strconv.Itoa(i)), "%v", err)
+			c.errorf(path.to("allow_networks").index(i), "%v", err)
 		}
 	}
 	if url, known := knownURL(remote.URL); known && networksValid {
