@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sync/errgroup"
 
+	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/runtime/watch"
 	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/text"
@@ -24,6 +25,8 @@ type host struct {
 	state *watch.State // in force at the start
 	// routes is served by the gateway's listener, for whatever is not the gateway's own.
 	routes *http.ServeMux
+	// onEvent, if a component sets it, joins the transaction that stores each new event.
+	onEvent store.EventTrigger
 
 	followers []func(*watch.State)
 	tasks     []func(context.Context) error
