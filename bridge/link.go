@@ -11,7 +11,6 @@ import (
 	"duduclaw.dev/duduclaw/bridge/redact"
 	"duduclaw.dev/duduclaw/bridge/session"
 	"duduclaw.dev/duduclaw/bridge/wire"
-	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/lockfile"
 )
 
@@ -36,11 +35,7 @@ type link struct {
 }
 
 func (l *link) connect(client wire.Peer) wire.Pipe {
-	var era schema.Era
-	if definition, err := l.currentDefinition(); err == nil {
-		era = definition.Server.Era
-	}
-	connected := session.New(session.Options{Dial: l.dial, Client: client, Era: era, Shared: l.target.Shared, Log: l.opener.Log})
+	connected := session.New(session.Options{Dial: l.dial, Client: client, Shared: l.target.Shared, Log: l.opener.Log})
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.session = connected
@@ -77,10 +72,12 @@ func (l *link) currentTerms() (*gate.Terms, error) {
 	if err == nil {
 		err = l.adopt(now)
 	}
-	terms, connected := l.terms, l.session
-	redefined := before != nil && !sameConnection(before, l.definition)
+	terms, after, connected := l.terms, l.definition, l.session
 	l.mu.Unlock()
-	if redefined && connected != nil {
+	if connected != nil && after != nil {
+		connected.Pin(after.Server.Era)
+	}
+	if connected != nil && before != nil && !sameConnection(before, after) {
 		connected.Reconnect()
 	}
 	return terms, err

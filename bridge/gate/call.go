@@ -87,16 +87,34 @@ func (g *Gate) Effect(ctx context.Context, request *wire.Message) policy.Effect 
 		return policy.Modify
 	}
 	name := rawjson.GetText(request.Params, "name")
-	listed := g.catalog.having(name)
-	if listed == nil && g.needsListing(terms, name) {
-		done := make(chan *catalog, 1)
-		g.afterListing(request, func(listed *catalog, _ error) { done <- listed })
-		select {
-		case listed = <-done:
-		case <-ctx.Done():
-		}
+	var listed *catalog
+	if g.needsListing(terms, name) {
+		listed = g.awaitCatalog(ctx, request, name)
 	}
 	server, _ := terms.Judge.Server(g.Server)
 	effect, _ := server.Classify(name, g.callOf(terms, listed, name).Hints)
 	return effect
+}
+
+// InputSchema is the schema of the tool that a tools/call names, or nil. It waits as Effect does.
+func (g *Gate) InputSchema(ctx context.Context, request *wire.Message) []byte {
+	name := rawjson.GetText(request.Params, "name")
+	if tool := g.awaitCatalog(ctx, request, name).find(name); tool != nil {
+		return rawjson.Get(tool.definition, "inputSchema")
+	}
+	return nil
+}
+
+func (g *Gate) awaitCatalog(ctx context.Context, request *wire.Message, tool string) *catalog {
+	if listed := g.catalog.having(tool); listed != nil {
+		return listed
+	}
+	done := make(chan *catalog, 1)
+	g.afterListing(request, func(listed *catalog, _ error) { done <- listed })
+	select {
+	case listed := <-done:
+		return listed
+	case <-ctx.Done():
+		return nil
+	}
 }
