@@ -52,20 +52,48 @@ func (s *Source) startRenewal(ctx context.Context, refused string) <-chan single
 		defer s.renewing.RUnlock()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*requestTimeout)
 		defer cancel()
-		return nil, s.update(ctx, func(signIn *SignIn) bool {
-			now, bound := time.Now(), signIn.Binding == s.binding
-			if bound && signIn.Outage.pause(now) > 0 {
-				return false
+		return nil, s.locked(ctx, func(signIn *SignIn) error {
+			if !s.mustRenew(signIn, refused) {
+				return nil
 			}
-			stillRefused := refused != "" && refused == signIn.Tokens.Access && s.renewable(signIn)
-			if !s.wantsRenewal(signIn, now) && (!stillRefused || !signIn.spendAllowance(now)) {
-				return false
+			// A store that cannot be written must show itself before the refresh token is spent.
+			announced := *signIn
+			announced.Spending = signIn.Tokens.Refresh != ""
+			if err := s.save(ctx, announced); err != nil {
+				return err
 			}
-			// Having waited for the lock must not cut short a request that spends the refresh token.
-			s.renew(context.WithoutCancel(ctx), signIn)
-			return true
+			detached := context.WithoutCancel(ctx) // from the time spent waiting for the lock
+			s.renew(detached, signIn)
+			return s.insistOnSaving(detached, *signIn)
 		})
 	})
+}
+
+func (s *Source) mustRenew(signIn *SignIn, refused string) bool {
+	now := time.Now()
+	if signIn.Binding == s.binding && signIn.Outage.pause(now) > 0 {
+		return false
+	}
+	stillRefused := refused != "" && refused == signIn.Tokens.Access && s.renewable(signIn)
+	return s.wantsRenewal(signIn, now) || stillRefused && signIn.spendAllowance(now)
+}
+
+// insistOnSaving tries for a while, as a rotated refresh token exists nowhere else.
+func (s *Source) insistOnSaving(ctx context.Context, signIn SignIn) error {
+	const patience, step = 30 * time.Second, 200 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for {
+		err := s.save(ctx, signIn)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(step):
+		}
+	}
 }
 
 // spendAllowance is the breaker for a server that refuses every token: 401s
@@ -105,7 +133,7 @@ func (s *Source) renew(ctx context.Context, signIn *SignIn) {
 	}
 }
 
-// refresh keeps the old refresh token when the provider sends no new one, as requestTokens does.
+// refresh returns the old refresh token if the provider sends no new one.
 func (s *Source) refresh(ctx context.Context, signIn *SignIn) (Tokens, error) {
 	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {signIn.Tokens.Refresh}}
 	if s.settings.RepeatScopes {

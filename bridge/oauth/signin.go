@@ -56,6 +56,8 @@ type SignIn struct {
 	Ended     string    `json:"ended,omitzero"`
 	Outage    Outage    `json:"outage,omitzero"`
 	Challenge Challenge `json:"challenge,omitzero"`
+	// Spending says that the refresh token may be on its way to the provider.
+	Spending bool `json:"spending,omitzero"`
 	// Allowance limits refreshes that a 401 causes; see spendAllowance.
 	Allowance time.Time `json:"allowance,omitzero"`
 }

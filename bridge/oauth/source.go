@@ -173,40 +173,44 @@ func (s *Source) note(signIn *SignIn, at time.Time) *sighting {
 	return seen
 }
 
-// update hands change a copy of the sign-in as it is once the lock is held,
-// and saves that if change reports true. Nothing is used before it is saved.
-func (s *Source) update(ctx context.Context, change func(*SignIn) bool) error {
+// locked hands work a copy of the sign-in as it is once the lock is held.
+func (s *Source) locked(ctx context.Context, work func(*SignIn) error) error {
 	unlock, err := s.Store.LockSignIn(ctx, s.Account)
 	if err != nil {
 		return fmt.Errorf("cannot lock the sign-in of %s: %w", s.Account, err)
 	}
 	defer unlock()
 	seen, err := s.read(ctx)
+	// Whoever was refreshing has either died, or lost the lock with its
+	// connection to the store and is about to save the new tokens.
+	const grace, step = 3 * time.Second, 50 * time.Millisecond
+	for start := time.Now(); err == nil && seen.signIn.Spending && time.Since(start) < grace; {
+		time.Sleep(step)
+		seen, err = s.read(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	next := *seen.signIn
-	if !change(&next) {
-		return nil
-	}
-	return s.save(ctx, &next)
+	signIn := *seen.signIn
+	signIn.Spending = false
+	return work(&signIn)
 }
 
-// save insists for a while, as a rotated refresh token exists nowhere else.
-func (s *Source) save(ctx context.Context, signIn *SignIn) error {
-	const patience, firstWait = 15 * time.Second, 50 * time.Millisecond
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
-	defer cancel()
-	for wait := firstWait; ; wait = min(2*wait, time.Second) {
-		err := s.Store.SaveSignIn(ctx, s.Account, signIn)
-		if err == nil {
-			s.note(signIn, time.Now())
+// update saves what change makes of the sign-in, if it reports true.
+func (s *Source) update(ctx context.Context, change func(*SignIn) bool) error {
+	return s.locked(ctx, func(signIn *SignIn) error {
+		if !change(signIn) {
 			return nil
 		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("cannot save the sign-in of %s: %w", s.Account, err)
-		case <-time.After(wait):
-		}
+		return s.save(ctx, *signIn)
+	})
+}
+
+// save is the only way by which a new token comes into use.
+func (s *Source) save(ctx context.Context, signIn SignIn) error {
+	if err := s.Store.SaveSignIn(ctx, s.Account, &signIn); err != nil {
+		return fmt.Errorf("cannot save the sign-in of %s: %w", s.Account, err)
 	}
+	s.note(&signIn, time.Now())
+	return nil
 }

@@ -143,6 +143,52 @@ func TestRotatedTokenIsSavedBeforeUseDespiteAStoreThatFalters(t *testing.T) {
 	same(t, "token", token, f.store.signIn.Tokens.Access)
 }
 
+type unwritableStore struct{ Store }
+
+func (unwritableStore) SaveSignIn(context.Context, Account, *SignIn) error {
+	return errors.New("disk full")
+}
+
+func TestRefreshTokenIsNotSpentWhileItsSuccessorCannotBeSaved(t *testing.T) {
+	f := setUp(t, schema.OAuth{}, oauthtest.Options{})
+	f.login()
+	f.shiftClock(2 * time.Hour)
+	source := f.source()
+	source.Store = unwritableStore{f.store}
+	f.fails(f.call(source), "disk full")
+	f.count("/token", 1)
+	f.ok(f.call(f.source()))
+}
+
+func TestLostLockDoesNotSpendARefreshTokenTwice(t *testing.T) {
+	f := setUp(t, schema.OAuth{}, oauthtest.Options{})
+	f.login()
+	f.shiftClock(2 * time.Hour)
+	locked, second := make(chan struct{}), make(chan error)
+	f.Override("/token", func(w http.ResponseWriter, r *http.Request) {
+		f.Override("/token", nil)
+		source := f.source()
+		source.Store = brokenLock{f.store, locked}
+		go func() { second <- f.call(source) }()
+		<-locked
+		time.Sleep(Lease)
+		f.Token(w, r)
+	})
+	f.ok(f.call(f.source()))
+	f.ok(<-second)
+	f.count("/token", 2)
+}
+
+type brokenLock struct {
+	Store
+	locked chan struct{}
+}
+
+func (b brokenLock) LockSignIn(context.Context, Account) (func(), error) {
+	close(b.locked)
+	return func() {}, nil
+}
+
 func TestUnreadableStoreIsNeverEmpty(t *testing.T) {
 	f := setUp(t, schema.OAuth{}, oauthtest.Options{})
 	f.login()
