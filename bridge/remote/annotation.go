@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
@@ -22,6 +23,11 @@ const (
 type param struct {
 	header string
 	path   []string
+}
+
+// in returns the argument's value in a request, or nil.
+func (p param) in(request *wire.Message) []byte {
+	return rawjson.Get(rawjson.Get(request.Params, "arguments"), p.path...)
 }
 
 // annotatedParams finds the x-mcp-header annotations of an input schema, or

@@ -23,6 +23,8 @@ const (
 	headerName        = "Mcp-Name"
 	headerParamPrefix = "Mcp-Param-"
 
+	base64Opening, base64Closing = "=?base64?", "?="
+
 	methodEventStream = "events/stream"
 )
 
@@ -69,7 +71,7 @@ func (m *mirrors) addHeaders(header http.Header, request *wire.Message) {
 	params := m.params[about]
 	m.mu.Unlock()
 	for _, param := range params {
-		if value, ok := primitiveText(rawjson.Get(rawjson.Get(request.Params, "arguments"), param.path...)); ok {
+		if value, ok := primitiveText(param.in(request)); ok {
 			header.Set(headerParamPrefix+param.header, encodeHeader(value))
 		}
 	}
@@ -143,10 +145,9 @@ func primitiveText(value []byte) (spelled string, ok bool) {
 
 // encodeHeader wraps in Base64 any text that would not arrive as it is.
 func encodeHeader(value string) string {
-	const opening, closing = "=?base64?", "?="
-	lookalike := strings.HasPrefix(value, opening) && strings.HasSuffix(value, closing)
+	lookalike := strings.HasPrefix(value, base64Opening) && strings.HasSuffix(value, base64Closing)
 	if !lookalike && schema.CheckHeaderValue(value) == nil && strings.TrimSpace(value) == value {
 		return value
 	}
-	return opening + base64.StdEncoding.EncodeToString([]byte(value)) + closing
+	return base64Opening + base64.StdEncoding.EncodeToString([]byte(value)) + base64Closing
 }
