@@ -1,0 +1,30 @@
+package credential
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestFind(t *testing.T) {
+	finder := NewFinder()
+	for _, c := range [][2]string{ // the credential is «marked»
+		{"API_KEY", "«hunter2»"}, {"clientSecret", "«x y»"}, {"PGPASSWORD", "«pw1»"}, {"--token", "«abc»"}, {"X-Auth", "«abc»"},
+		{"DB", "postgres://me:«p@ss»@db:5432/app"}, {"DB", "root:«pw»@tcp(db)/app"}, {"DB", "Server=db;Password=«a b;User=x»"},
+		{"", "https://x.example/mcp?apiKey=«abc»&profile=me"}, {"", "https://x.example/s/«Zm9vYmFyOmJhejEyMzQ1Ng==»/mcp"},
+		{"", "--api-key=«abc»"}, {"", "serve --password «abc»"}, {"HEADERS", `{"Authorization": «"Bearer abc"}»`},
+		{"X", "«ghp_abcDEF123»"}, {"X", "«PMAK-abc.def»"}, {"X", "«0123abcd4567ef890123abcd»"}, {"X", "Bearer «abc»"},
+		{"MODEL", "claude-3-5-sonnet-20241022"}, {"X-Team", "blue"}, {"MAX_TOKENS", "4096"}, {"AUTH_MODE", "device"}, {"USE_AUTH", "true"},
+		{"GOOGLE_APPLICATION_CREDENTIALS", "/home/me/key.json"}, {"TOKEN_URL", "https://auth.example.com/token"}, {"KEYBOARD", "dvorak"},
+		{"", "@modelcontextprotocol/server-filesystem@2026.8.31"}, {"", "mysql://$USER@db.example.com/notes"}, {"", `C:\Users\Fake User\Documents`},
+		{"", "ghcr.io/a/b@sha256:0123abcd4567ef890123abcd"}, {"", "HUB_MODE=readonly"}, {"", "https://app.example.com:8443"},
+	} {
+		value := strings.NewReplacer("«", "", "»", "").Replace(c[1])
+		got := value
+		if span := finder.Find(c[0], value); span.Found() {
+			got = value[:span.Start] + "«" + value[span.Start:span.End] + "»" + value[span.End:]
+		}
+		if got != c[1] {
+			t.Errorf("%s: got %s, want %s", c[0], got, c[1])
+		}
+	}
+}
