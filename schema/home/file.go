@@ -1,10 +1,12 @@
 package home
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
+	"filippo.io/age"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/renameio/v2/maybe"
@@ -21,6 +23,13 @@ const (
 // FormatVersion is the version of the home's file formats.
 const FormatVersion = 1
 
+// Why a file of the home cannot be used.
+var (
+	ErrDamaged       = errors.New(`is damaged; run "duduclaw apply" to write it again`)
+	ErrOtherIdentity = errors.New("was sealed with another identity.key")
+	ErrNewer         = errors.New("upgrade duduclaw")
+)
+
 // WriteFile replaces a file in a home atomically, making its directory if need be.
 func WriteFile(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), DirMode); err != nil {
@@ -35,16 +44,17 @@ func Encode(value any) ([]byte, error) {
 	return append(data, '\n'), err
 }
 
-// decode is strict: a field that this release does not know might be a restriction.
-func decode[T any](path string, data []byte) (*T, error) {
+// Decode reads the bytes of a home's JSON file. It is strict: a field that this
+// release does not know might be a restriction.
+func Decode[T any](path string, data []byte) (*T, error) {
 	var version int
 	if json.Unmarshal(rawjson.Get(data, "version"), &version) == nil && version > FormatVersion {
-		return nil, fmt.Errorf("%s has format version %d, and this duduclaw reads up to %d; upgrade duduclaw", path, version, FormatVersion)
+		return nil, fmt.Errorf("%s has format version %d, and this duduclaw reads up to %d; %w", path, version, FormatVersion, ErrNewer)
 	}
 	value := new(T)
 	// The decoder's message may quote the file, and a sealed file holds secrets.
 	if version < 1 || json.Unmarshal(data, value, json.RejectUnknownMembers(true)) != nil {
-		return nil, fmt.Errorf(`%s is damaged; run "duduclaw apply" to write it again`, path)
+		return nil, fmt.Errorf("%s %w", path, ErrDamaged)
 	}
 	return value, nil
 }
@@ -54,7 +64,7 @@ func readFile[T any](path string) (*T, error) {
 	if err != nil {
 		return nil, err
 	}
-	return decode[T](path, data)
+	return Decode[T](path, data)
 }
 
 func readSealed[T any](h *Home, path string) (*T, error) {
@@ -62,9 +72,23 @@ func readSealed[T any](h *Home, path string) (*T, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := h.Unseal(sealed)
+	data, err := h.UnsealFile(path, sealed)
 	if err != nil {
+		return nil, err
+	}
+	return Decode[T](path, data)
+}
+
+// UnsealFile is Unseal for the bytes of a file that apply writes, which its errors name.
+func (h *Home) UnsealFile(path string, sealed []byte) ([]byte, error) {
+	if _, err := h.Identity(); err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
 	}
-	return decode[T](path, data)
+	data, err := h.Unseal(sealed)
+	if _, foreign := errors.AsType[*age.NoIdentityMatchError](err); foreign {
+		return nil, fmt.Errorf("%s %w; restore the right one from a backup, or move the home aside to start afresh", path, ErrOtherIdentity)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s %w", path, ErrDamaged)
+	}
+	return data, nil
 }

@@ -56,6 +56,12 @@ func (h *Home) RuntimePath() string { return filepath.Join(h.dir, "runtime.age")
 // AppliedPath is the record of the applied config.
 func (h *Home) AppliedPath() string { return filepath.Join(h.dir, "applied.json") }
 
+// SelectionPath is the record of which config, tags and agents the home is for.
+func (h *Home) SelectionPath() string { return filepath.Join(h.dir, "selection.json") }
+
+// ResolvedPath is the sealed record of what each secret's source last gave.
+func (h *Home) ResolvedPath() string { return filepath.Join(h.dir, "resolved.age") }
+
 // StatePath is the SQLite database.
 func (h *Home) StatePath() string { return filepath.Join(h.dir, "state.db") }
 

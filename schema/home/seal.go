@@ -41,7 +41,7 @@ func (h *Home) Identity() (*age.X25519Identity, error) {
 // sealed data exists, which would hide the loss of the first.
 func (h *Home) EnsureIdentity() (*age.X25519Identity, error) {
 	identity, err := h.Identity()
-	if !errors.Is(err, ErrNoIdentity) || h.hasSealedData() {
+	if !errors.Is(err, ErrNoIdentity) || h.HasSealedData() {
 		return identity, err
 	}
 	if identity, err = age.GenerateX25519Identity(); err != nil {
@@ -63,7 +63,8 @@ func (h *Home) EnsureIdentity() (*age.X25519Identity, error) {
 	return h.Identity()
 }
 
-func (h *Home) hasSealedData() bool {
+// HasSealedData reports whether the home holds anything that needs its identity.
+func (h *Home) HasSealedData() bool {
 	root := os.DirFS(h.dir)
 	for _, pattern := range []string{"*.age", "agents/*/secrets.age", filepath.Base(h.StatePath())} {
 		if found, _ := fs.Glob(root, pattern); len(found) > 0 {

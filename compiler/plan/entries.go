@@ -1,0 +1,179 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"duduclaw.dev/duduclaw/compiler/clients"
+	"duduclaw.dev/duduclaw/schema/home"
+)
+
+// entriesWork is what an apply does to one client file.
+type entriesWork struct {
+	write   *write // nil if nothing
+	change  FileChange
+	merged  clients.Merged
+	problem string
+}
+
+// planEntries plans a client file for an agent. With no agent, it takes our entries out.
+func (p *planner) planEntries(path string, client clients.Client, agent string, wanted clients.Wanted) entriesWork {
+	found, err := observe(path)
+	if err != nil {
+		return entriesWork{problem: err.Error()}
+	} else if !found.exists() && agent == "" {
+		return entriesWork{}
+	}
+	wanted.Host = p.host()
+	merged, err := client.Merge(found.data, wanted)
+	if err != nil {
+		return entriesWork{problem: fmt.Sprintf("%s was left as it is: %v; mend or delete it, and apply again", path, err)}
+	}
+	work := entriesWork{change: found.change(), merged: merged}
+	if len(merged.Conflicts) > 0 {
+		work.problem = fmt.Sprintf(`%s has its own entry for %s, which bypasses the gate; rename or delete it, or let duduclaw take it over with agents: %q: replaces: %q: {}`,
+			path, strings.Join(merged.Conflicts, ", "), agent, merged.Conflicts[0])
+	}
+	if agent == "" && merged.Edited() && holdsOnlyOurs(client, found, merged) {
+		work.write, work.change.Action = &write{observed: found}, Remove
+	} else if !bytes.Equal(merged.Data, found.data) {
+		work.write = &write{found, merged.Data, cmp.Or(found.mode, home.FileMode)}
+		work.change.Drift = p.entriesDrift(found, client, agent, wanted)
+		// Only names: someone may have pasted a credential into an entry.
+		for action, names := range map[Action][]string{Add: merged.Added, Update: merged.Changed, Remove: merged.Removed} {
+			for _, name := range names {
+				work.change.Fields = append(work.change.Fields, Field{Action: action, Path: name})
+			}
+		}
+		slices.SortFunc(work.change.Fields, func(a, b Field) int { return strings.Compare(a.Path, b.Path) })
+	}
+	return work
+}
+
+// holdsOnlyOurs reports whether a file is of no use to anyone once our entries are gone.
+func holdsOnlyOurs(client clients.Client, found observed, merged clients.Merged) bool {
+	blank, err := client.Create(nil)
+	withoutSpace := func(data []byte) []byte { return bytes.Join(bytes.Fields(data), nil) }
+	return err == nil && home.FollowLinks(found.path) == found.path && bytes.Equal(withoutSpace(merged.Data), withoutSpace(blank))
+}
+
+// entriesDrift asks whether the last apply would have to touch the file again.
+func (p *planner) entriesDrift(found observed, client clients.Client, agent string, wanted clients.Wanted) string {
+	if len(wanted.Owned) == 0 || agent == "" {
+		return ""
+	} else if !found.exists() {
+		return driftDeleted
+	}
+	wanted.Host.Binary, wanted.Replaces = p.previous.Binary, nil
+	wanted.Launches = wanted.Host.Launches(&p.previous.Config, agent)
+	if merged, err := client.Merge(found.data, wanted); err == nil && merged.Edited() && len(wanted.Launches) > 0 {
+		return driftEdited
+	}
+	return ""
+}
+
+func (p *planner) adopt(work entriesWork) {
+	if work.write != nil {
+		p.entries = append(p.entries, *work.write)
+		p.plan.Files = append(p.plan.Files, work.change)
+	}
+	if work.problem != "" {
+		p.plan.Problems = append(p.plan.Problems, work.problem)
+	}
+	if foreign := work.merged.Foreign; len(foreign) > len(work.merged.Conflicts) {
+		p.plan.Warnings = append(p.plan.Warnings,
+			fmt.Sprintf("%s has entries that duduclaw does not own, whose calls bypass the gate: %s", work.change.Path, strings.Join(foreign, ", ")))
+	}
+}
+
+// planWorkspaces plans the client files outside the home.
+func (p *planner) planWorkspaces() error {
+	p.next.Entries = make(map[string][]string)
+	users := make(map[string]string) // by file, with links resolved
+	for _, name := range slices.Sorted(maps.Keys(p.next.Config.Agents)) {
+		path, client, err := clients.FileOf(p.next.Config.Agents[name].Client)
+		if err != nil {
+			p.plan.Problems = append(p.plan.Problems, fmt.Sprintf("agent %s: %v", name, err))
+		}
+		if path == "" {
+			continue
+		}
+		real := realPath(path)
+		if other, taken := users[real]; taken {
+			return fmt.Errorf("agents %s and %s would share %s, and so each other's servers; give each a workspace of its own", other, name, real)
+		}
+		if users[real] = name; real != realPath(p.Home.EntriesPath(name)) {
+			p.planWorkspace(name, path, client)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.previous.Config.Agents)) {
+		path, client, _ := clients.FileOf(p.previous.Config.Agents[name].Client) // without a client, nothing was written
+		if owned, written := p.previous.Entries[path]; written && users[realPath(path)] == "" {
+			p.adopt(p.planEntries(path, client, "", clients.Wanted{Owned: owned}))
+		}
+	}
+	return nil
+}
+
+func realPath(path string) string {
+	path = home.FollowLinks(path)
+	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		return filepath.Join(dir, filepath.Base(path))
+	}
+	return path
+}
+
+func (p *planner) planWorkspace(agent, path string, client clients.Client) {
+	owned := p.previous.Entries[path]
+	wanted := clients.Wanted{Launches: p.host().Launches(&p.next.Config, agent), Owned: owned, Replaces: p.next.Config.Agents[agent].Replaces}
+	work := p.planEntries(path, client, agent, wanted)
+	p.adopt(work)
+	if work.merged.Data != nil {
+		owned = slices.DeleteFunc(slices.Sorted(maps.Keys(wanted.Launches)), func(name string) bool { return slices.Contains(work.merged.Conflicts, name) })
+	}
+	p.next.Entries[path] = owned
+	if work.write == nil || !work.write.exists() {
+		return
+	}
+	if trackedByGit(path) {
+		p.plan.Warnings = append(p.plan.Warnings,
+			fmt.Sprintf(`git tracks %s, which gets paths of this machine; run "git rm --cached" on it and add it to .gitignore`, path))
+	}
+	if len(work.merged.TakenOver) > 0 {
+		p.planBackup(agent, work)
+	}
+}
+
+// A backup is a sealed copy of a client file from before its entries were taken over.
+type backup struct {
+	path string
+	data []byte
+}
+
+func (p *planner) planBackup(agent string, work entriesWork) {
+	var path string
+	for n := 1; ; n++ {
+		path = filepath.Join(p.Home.Dir(), "backups", fmt.Sprintf("%s-%d.age", agent, n))
+		if _, err := os.Lstat(path); err != nil {
+			break
+		}
+	}
+	p.backups = append(p.backups, backup{path, work.write.data})
+	p.plan.Files = append(p.plan.Files, FileChange{Action: Add, Path: path})
+	p.plan.Sections = append(p.plan.Sections, Section{
+		Title: "Entries taken over in " + work.change.Path,
+		Lines: []string{
+			strings.Join(work.merged.TakenOver, ", "),
+			"A sealed copy of the old file is kept. To restore it, remove the agent's workspace from the config, apply, and run:",
+			fmt.Sprintf("age --decrypt -i %s -o %s %s", shellQuote(p.Home.IdentityPath()), shellQuote(work.change.Path), shellQuote(path)),
+		},
+	})
+}
+
+func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

@@ -1,0 +1,171 @@
+package plan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+
+	"duduclaw.dev/duduclaw/compiler/secrets"
+	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/home"
+)
+
+// secretWorkers is how many secrets are resolved at once.
+const secretWorkers = 8
+
+// resolveSecrets gets the value of each secret that this host needs, but leaves
+// a command that it has not run before to the apply.
+func (p *planner) resolveSecrets(ctx context.Context) error {
+	last, err := p.Home.ReadResolved()
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, home.ErrDamaged) {
+		last = new(home.Resolved)
+	} else if err != nil {
+		return err
+	}
+	// The same words may run another script in another checkout.
+	sameCheckout := p.previous.ConfigDir == p.next.ConfigDir && p.previous.Branch == p.next.Branch
+	p.resolved, p.plan.Commands = make(map[string]home.Resolution), make(map[string][]string)
+	var unread []string
+	for _, name := range p.secretsInUse() {
+		source := p.next.Config.Secrets[name]
+		before, known := last.Secrets[name]
+		isCommand := len(source.Command) > 0
+		switch {
+		case p.Config == nil && (!known || !sameSource(before.Source, source)):
+			return fmt.Errorf(`%s does not have the value of secret %s; run "duduclaw apply"`, p.Home.ResolvedPath(), name)
+		case isCommand && (!sameCheckout || !sameSource(before.Source, source)):
+			p.plan.Commands[name] = source.Command
+		case p.Config == nil, isCommand && p.KeepCommandValues:
+			p.resolved[name] = before
+		default:
+			unread = append(unread, name)
+		}
+	}
+	p.resolve(ctx, unread)
+	for _, name := range unread {
+		if before, known := last.Secrets[name]; known && before.Value != p.resolved[name].Value {
+			p.reportNewValue(name, before)
+		}
+		p.checkReaders(name)
+	}
+	p.recordStalls()
+	return nil
+}
+
+func sameSource(a, b schema.Secret) bool {
+	return a.Env == b.Env && a.File == b.File && a.Template == b.Template && slices.Equal(a.Command, b.Command)
+}
+
+func (p *planner) resolve(ctx context.Context, names []string) {
+	resolver := secrets.Resolver{Dir: p.next.ConfigDir, Keys: secrets.NewKeyring(p.Home)}
+	results := make([]home.Resolution, len(names))
+	_ = inParallel(len(names), secretWorkers, func(i int) error { // a failure is a result
+		results[i].Source = p.next.Config.Secrets[names[i]]
+		if value, err := resolver.Resolve(ctx, names[i], results[i].Source); err != nil {
+			results[i].Failure = err.Error()
+		} else {
+			results[i].Value = value
+		}
+		return nil
+	})
+	for i, name := range names {
+		p.resolved[name] = results[i]
+	}
+}
+
+func (p *planner) secretsInUse() []string {
+	config := &p.next.Config
+	names := runtimeSecretNames(config)
+	if len(config.Secrets) == 0 {
+		return nil
+	}
+	for name, agent := range config.Agents {
+		names = append(names, schema.SecretNames(agent.Values())...)
+		for granted := range agent.Servers {
+			server, _ := config.GrantedServer(name, granted)
+			names = append(names, server.SecretNames()...)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func runtimeSecretNames(config *schema.Config) []string {
+	values := []schema.Value{config.Store.Postgres}
+	for _, key := range config.Keys {
+		values = append(values, schema.Value{Secret: key.Secret})
+	}
+	for _, channel := range config.Channels {
+		values = append(values, channel.Values()...)
+	}
+	return schema.SecretNames(values)
+}
+
+func (p *planner) reportNewValue(name string, before home.Resolution) {
+	field := Field{Action: Update, Path: "value"}
+	if before.Failure != "" {
+		field.Action = Add
+	} else if p.resolved[name].Failure != "" {
+		field.Action = Remove
+	}
+	if i := slices.IndexFunc(p.plan.Changes, func(c Change) bool { return c.Kind == "secret" && c.Name == name }); i >= 0 {
+		p.plan.Changes[i].Fields = append(p.plan.Changes[i].Fields, field)
+	} else {
+		p.plan.Changes = append(p.plan.Changes, Change{Update, "secret", name, []Field{field}})
+	}
+}
+
+func (p *planner) checkReaders(name string) {
+	if !secrets.IsCommitted(p.next.Config.Secrets[name]) {
+		return
+	}
+	sealed, err := os.ReadFile(secrets.Path(p.next.ConfigDir, name))
+	if err == nil && secrets.StandingOf(&p.next.Config, name, sealed).Stale() {
+		p.plan.Warnings = append(p.plan.Warnings, fmt.Sprintf(`secrets/%s.age is sealed for other recipients than the config names; run "duduclaw secret rekey"`, name))
+	}
+}
+
+func (p *planner) recordStalls() {
+	waiting := make(map[string][]string)
+	for name, resolution := range p.resolved {
+		if resolution.Failure != "" {
+			waiting[name] = nil
+		}
+	}
+	p.next.Stalled, p.plan.Stalled = nil, nil
+	if len(waiting) == 0 {
+		return
+	}
+	for name, agent := range p.next.Config.Agents {
+		for granted := range agent.Servers {
+			server, _ := p.next.Config.GrantedServer(name, granted)
+			for _, secret := range server.SecretNames() {
+				if servers, failed := waiting[secret]; failed {
+					waiting[secret] = append(servers, name+"/"+granted)
+				}
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(waiting)) {
+		slices.Sort(waiting[name])
+		p.next.Stalled = append(p.next.Stalled, home.Stall{Secret: name, Reason: p.resolved[name].Failure, Servers: waiting[name]})
+	}
+	p.plan.Stalled = p.next.Stalled
+}
+
+// values gives those of the named secrets that have one, and reports whether any awaits its command.
+func (p *planner) values(names []string) (values schema.SecretValues, pending bool) {
+	values = make(schema.SecretValues, len(names))
+	for _, name := range names {
+		if resolution, ok := p.resolved[name]; !ok {
+			pending = true
+		} else if resolution.Failure == "" {
+			values[name] = resolution.Value
+		}
+	}
+	return values, pending
+}

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package home
+
+import "errors"
+
+func syncFileSystems([]string) error { return errors.ErrUnsupported }
