@@ -2,10 +2,12 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 )
 
@@ -116,3 +118,15 @@ func (c sealedColumn) Scan(value any) (err error) {
 	}
 	return nil
 }
+
+// placeholders gives "$2, $3" for 2 and 2.
+func placeholders(first, count int) string {
+	list := make([]string, count)
+	for i := range list {
+		list[i] = fmt.Sprintf("$%d", first+i)
+	}
+	return strings.Join(list, ", ")
+}
+
+// NewID returns a random id that is short enough to type.
+func NewID() string { return strings.ToLower(rand.Text()[:12]) }

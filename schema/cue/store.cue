@@ -7,6 +7,6 @@ package schema
 
 // The store keeps live state.
 #Store: {
-	// The URL of a PostgreSQL database.
+	// The URL of a database on PostgreSQL 14 or later, which several hosts may share.
 	postgres?: #Value
 }
