@@ -1,5 +1,87 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
 
-func (a *app) toolsCommand() *cli.Command { return nil }
+	"github.com/urfave/cli/v2"
+
+	"duduclaw.dev/duduclaw/runtime/ops"
+	"duduclaw.dev/duduclaw/schema/policy"
+)
+
+// listingTimeout leaves a launcher such as npx time to fetch its server.
+const listingTimeout = time.Minute
+
+func (a *app) toolsCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "tools",
+		Usage:     "list an agent's tools with their effects and verdicts",
+		ArgsUsage: "AGENT",
+		Description: `Judges the tools in the lock file, or those that each server last listed, by the
+applied rules. A server that has never listed its tools is asked now.
+
+   duduclaw tools nova --lane explore`,
+		Flags:  []cli.Flag{&cli.BoolFlag{Name: "refresh", Usage: "ask every server for its tools now"}, laneFlag(), jsonFlag()},
+		Action: a.tools,
+	}
+}
+
+func (a *app) tools(c *cli.Context) error {
+	agent := c.Args().First()
+	lane, err := policy.ParseLane(string(laneOf(c)))
+	if err = errors.Join(err, checkAgent(agent)); err != nil {
+		return err
+	}
+	h, err := a.home()
+	if err != nil {
+		return err
+	}
+	known, err := ops.KnownTools(h, agent, lane)
+	if err != nil {
+		return err
+	}
+	stale := known.Unlisted
+	if c.Bool("refresh") {
+		stale = known.Servers
+	}
+	var unreachable error // one server that is down hides no other
+	if len(stale) > 0 {
+		unreachable = a.refreshListings(c.Context, agent, stale)
+		if known, err = ops.KnownTools(h, agent, lane); err != nil {
+			return err
+		}
+	}
+	if c.Bool("json") {
+		return errors.Join(a.printJSON(known.Tools), unreachable)
+	}
+	rows := make([][]string, len(known.Tools))
+	for i, tool := range known.Tools {
+		verdict, by := tool.Describe()
+		rows[i] = []string{tool.Server + "." + tool.Tool, string(tool.Effect), verdict, by}
+	}
+	return errors.Join(a.printTable([]string{"TOOL", "EFFECT", "VERDICT", "DECIDED BY"}, rows), unreachable)
+}
+
+func (a *app) refreshListings(ctx context.Context, agent string, servers []string) error {
+	opener, err := a.opener(a.warningLog())
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, listingTimeout, errors.New("no answer in time"))
+	defer cancel()
+	failures := make([]error, len(servers))
+	var listings sync.WaitGroup
+	for i, server := range servers {
+		listings.Go(func() {
+			if err := ops.RefreshListing(ctx, opener, agent, server); err != nil {
+				failures[i] = fmt.Errorf("cannot list the tools of %s: %w", server, err)
+			}
+		})
+	}
+	listings.Wait()
+	return errors.Join(failures...)
+}
