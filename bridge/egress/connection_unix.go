@@ -70,10 +70,7 @@ func (c *connection) roundTrip(request *http.Request) (*http.Response, error) {
 		return nil, unsent(request, context.Cause(ctx))
 	}
 	unwatch := context.AfterFunc(ctx, c.close)
-	errWrite := request.Write(c.writer)
-	if errWrite == nil {
-		errWrite = c.writer.Flush()
-	}
+	errWrite := writeRequest(c.writer, request)
 	if errWrite != nil {
 		// A server that refuses early stops reading, and its answer says why.
 		_ = c.socket.SetReadDeadline(time.Now().Add(200 * time.Millisecond))

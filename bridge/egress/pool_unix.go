@@ -59,8 +59,8 @@ func (p *pool) RoundTrip(request *http.Request) (*http.Response, error) {
 func checkHeader(header http.Header) error {
 	for name, values := range header {
 		for _, value := range values {
-			if !httpguts.ValidHeaderFieldValue(value) {
-				return &refusal{fmt.Errorf("the value of header %s has a control character", name)}
+			if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+				return &refusal{fmt.Errorf("header %q has a character that it cannot carry", name)}
 			}
 		}
 	}

@@ -17,6 +17,8 @@ import (
 // the end lets its connection serve the next request.
 const lingerTime = time.Second
 
+const maxIdleWorkers = 64
+
 // A call is one request, from its POST until its stream has ended.
 type call struct {
 	*pipe
@@ -26,7 +28,8 @@ type call struct {
 	ctx      context.Context
 	abort    context.CancelFunc
 	silence  *time.Timer
-	turnDone func() // nil unless later messages wait for the reply
+	after    <-chan struct{} // the turn that comes before it
+	turnDone func()          // nil unless later messages wait for the reply
 
 	sent, settled atomic.Bool
 	waiting       atomic.Bool // for a reply on the shared stream of HTTP+SSE
@@ -37,18 +40,34 @@ func (p *pipe) start(request *wire.Message) {
 	c.ctx, c.abort = context.WithCancel(p.ctx)
 	p.mu.Lock()
 	p.calls[string(request.ID)] = c
-	var turn <-chan struct{} = p.turn
-	if request.Method == wire.MethodInitialize {
-		turn, c.turnDone = p.takeTurn()
+	if c.after = p.turn; request.Method == wire.MethodInitialize {
+		c.after, c.turnDone = p.takeTurn()
 	}
 	c.silence = time.AfterFunc(p.timeout, c.onSilence)
 	p.mu.Unlock()
-	go c.run(turn)
+	select {
+	case p.work <- c:
+	default:
+		go p.worker(c)
+	}
 }
 
-func (c *call) run(turn <-chan struct{}) {
+// worker runs calls one after another, as growing a new goroutine's stack for each is slow.
+func (p *pipe) worker(c *call) {
+	for c.run(); p.idleWorkers.Add(1) <= maxIdleWorkers; c.run() {
+		select {
+		case c = <-p.work:
+			p.idleWorkers.Add(-1)
+		case <-p.ctx.Done():
+			return
+		}
+	}
+	p.idleWorkers.Add(-1)
+}
+
+func (c *call) run() {
 	defer c.end()
-	await(c.ctx, turn)
+	await(c.ctx, c.after)
 	c.mu.Lock()
 	err := c.lost
 	c.mu.Unlock()

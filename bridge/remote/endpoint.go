@@ -97,6 +97,9 @@ func (e *endpoint) send(ctx context.Context, out outgoing) (*http.Response, erro
 			return response, err
 		}
 		response.Body.Close()
+		out.header = out.header.Clone()
+		out.header.Del("Authorization")
+		out.header.Del("Cookie") // the client adds it afresh
 		if retried {
 			err = cmp.Or(e.credentials.Refused(ctx, tokenOf(response), response.StatusCode, response.Header),
 				e.errorf("answered %s to renewed credentials too", statusText(response)))
@@ -143,8 +146,7 @@ func (e *endpoint) request(out outgoing, token string) *http.Request {
 	for name, values := range e.header {
 		request.Header[name] = values
 	}
-	delete(request.Header, "Cookie") // the client added it to an earlier try
-	if delete(request.Header, "Authorization"); token != "" {
+	if token != "" {
 		request.Header["Authorization"] = []string{"Bearer " + token}
 	}
 	if out.message == nil {

@@ -58,6 +58,9 @@ type pipe struct {
 	mirrors mirrors
 	readers sync.Pool // of *sse.Reader
 
+	work        chan *call // to an idle worker
+	idleWorkers atomic.Int32
+
 	mu       sync.Mutex
 	calls    map[string]*call
 	turn     chan struct{} // closed once what must arrive before the next request has
@@ -78,6 +81,7 @@ func Dial(options Options) (wire.Pipe, error) {
 		transport:    options.Server.Transport,
 		serverStream: options.Server.ServerStream,
 		timeout:      cmp.Or(time.Duration(options.Server.Timeout), defaultTimeout),
+		work:         make(chan *call),
 		calls:        map[string]*call{},
 	}
 	p.ctx, p.stop = context.WithCancel(context.Background())

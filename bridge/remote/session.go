@@ -32,7 +32,7 @@ func (p *pipe) updateSession(change func(*session)) {
 }
 
 func (s *session) header() http.Header {
-	header := make(http.Header, 8)
+	header := http.Header{}
 	if s.id != "" {
 		header[headerSession] = []string{s.id}
 	}
