@@ -65,7 +65,7 @@ func mcpbench(t *testing.T, env []string, args ...string) func() figures {
 // twentyRules are action rules of every kind for a server, none of which stops mcpbench.
 func twentyRules(server string) string {
 	rules := fmt.Sprintf(`action_rules: {
-		no_deletes: {effect: "delete", verdict: "block"}
+		ask_to_delete: {effect: "delete", verdict: "ask"}
 		no_buying: {effect: "purchase", verdict: "block"}
 		ask_to_send: {effect: "send", verdict: "ask"}
 		no_secrets: {tool: "%[1]s.echo", when: {field: "text", op: "contains", value: "forbidden"}, verdict: "block"}
