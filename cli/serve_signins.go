@@ -1,5 +1,24 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"github.com/urfave/cli/v2"
 
-func (a *app) hostSignIns(*cli.Context, *host) error { return nil }
+	"duduclaw.dev/duduclaw/runtime/ops"
+	"duduclaw.dev/duduclaw/runtime/watch"
+)
+
+// hostSignIns refreshes tokens ahead of time.
+func (a *app) hostSignIns(_ *cli.Context, h *host) error {
+	opener, err := a.opener(h.log)
+	if err != nil {
+		return err
+	}
+	st, err := a.store()
+	if err != nil {
+		return err
+	}
+	keeper := ops.NewSignInKeeper(opener, st)
+	h.follow(func(state *watch.State) { keeper.Declare(state.Applied) })
+	h.run(keeper.Run)
+	return nil
+}

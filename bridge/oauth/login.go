@@ -96,7 +96,7 @@ func Claim(ctx context.Context, store Store, callback *url.URL) (*PendingLogin, 
 	query := callback.Query()
 	if !query.Has("state") {
 		if code := query.Get("error"); code != "" {
-			return nil, errors.New(describeRefusal(code, query.Get("error_description")))
+			return nil, &providerError{code: code, message: describeRefusal(code, query.Get("error_description"))}
 		}
 		return nil, fmt.Errorf("%w: it has no state; copy the whole address from the browser", ErrStrayCallback)
 	}

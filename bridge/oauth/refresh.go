@@ -13,7 +13,7 @@ import (
 )
 
 // Maintain refreshes the token if it is due. It returns the sign-in's status
-// and how long it can be left alone, which is 0 if it will never be due.
+// and how long it can be left alone, which is 0 if time changes nothing.
 func (s *Source) Maintain(ctx context.Context) (Status, time.Duration, error) {
 	seen, err := s.read(ctx)
 	if err != nil {
@@ -25,10 +25,16 @@ func (s *Source) Maintain(ctx context.Context) (Status, time.Duration, error) {
 		}
 	}
 	signIn, now := s.seen.Load().signIn, time.Now()
+	const shortest = 100 * time.Millisecond
 	var rest time.Duration
-	if s.wantsRenewal(signIn, now) || s.renewable(signIn) && !signIn.Tokens.Expires.IsZero() {
-		const shortest = 100 * time.Millisecond
-		rest = max(shortest, signIn.Outage.pause(now), signIn.Tokens.refreshAt().Sub(now))
+	switch tokens := signIn.Tokens; {
+	case s.wantsRenewal(signIn, now):
+		rest = max(shortest, signIn.Outage.pause(now))
+	case tokens.Expires.IsZero():
+	case s.renewable(signIn):
+		rest = max(shortest, tokens.refreshAt().Sub(now))
+	case tokens.live(now):
+		rest = tokens.Expires.Sub(now)
 	}
 	return inspect(signIn, s.binding, s.settings.Grant), rest, nil
 }

@@ -2,12 +2,16 @@ package oauth
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
 
 	"duduclaw.dev/duduclaw/schema/text"
 )
+
+// ErrRefused marks an error that is a provider's own answer.
+var ErrRefused = errors.New("the provider refused")
 
 // A providerError is an authorization server's answer that something failed.
 type providerError struct {
@@ -17,6 +21,7 @@ type providerError struct {
 }
 
 func (e *providerError) Error() string { return e.message }
+func (*providerError) Unwrap() error   { return ErrRefused }
 
 // newProviderError leaves out the secrets that were sent, which some providers quote.
 func (s *Source) newProviderError(status int, code, description string, sent ...string) *providerError {

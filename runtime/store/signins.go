@@ -15,22 +15,23 @@ import (
 // A SignInEntry is what can be known of a sign-in without opening it.
 type SignInEntry struct {
 	oauth.Account
-	Removed time.Time // when the config stopped declaring it; zero while it does
+	Revision string
+	Removed  time.Time // when the config stopped declaring it; zero while it does
 }
 
 // SignInEntries lists the stored sign-ins, in order.
 func (s *Store) SignInEntries(ctx context.Context) ([]SignInEntry, error) {
-	return queryAll(ctx, s, signInEntryFields, `SELECT agent, server, removed_at FROM sign_ins ORDER BY agent, server`)
+	return queryAll(ctx, s, signInEntryFields, `SELECT agent, server, revision, removed_at FROM sign_ins ORDER BY agent, server`)
 }
 
 // SignInEntry returns one of them, or ErrNotFound.
 func (s *Store) SignInEntry(ctx context.Context, account oauth.Account) (SignInEntry, error) {
 	return queryOne(ctx, s, signInEntryFields,
-		`SELECT agent, server, removed_at FROM sign_ins WHERE agent = $1 AND server = $2`, account.Agent, account.Server)
+		`SELECT agent, server, revision, removed_at FROM sign_ins WHERE agent = $1 AND server = $2`, account.Agent, account.Server)
 }
 
 func signInEntryFields(e *SignInEntry) []any {
-	return []any{&e.Agent, &e.Server, (*micros)(&e.Removed)}
+	return []any{&e.Agent, &e.Server, &e.Revision, (*micros)(&e.Removed)}
 }
 
 // SetSignInRemoved sets SignInEntry.Removed.
