@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"duduclaw.dev/duduclaw/bridge/egress"
 	"duduclaw.dev/duduclaw/bridge/remote"
@@ -87,6 +88,7 @@ func run(t *testing.T, name string, handlers script, test func(f *fixture)) {
 			server := &http.Server{Handler: f.handler(handlers)}
 			go func() { _ = server.Serve(f) }()
 			defer server.Close()
+			defer time.Sleep(time.Minute) // a pipe whose session is lost closes in the background
 			defer func() { f.connect().Close() }()
 			test(f)
 		})
