@@ -1,6 +1,11 @@
 package cli
 
 import (
+	"context"
+	"os"
+	"os/exec"
+	"runtime"
+
 	"github.com/urfave/cli/v2"
 
 	"duduclaw.dev/duduclaw/compiler/load"
@@ -25,4 +30,28 @@ func (a *app) loadConfig(c *cli.Context) (*load.Result, error) {
 		a.say("%s\n", warning)
 	}
 	return result, nil
+}
+
+const evaluateCommandName = "evaluate-config"
+
+// evaluateCommand is the process in which CUE runs, so that a runaway config can be stopped.
+func (a *app) evaluateCommand() *cli.Command {
+	return &cli.Command{
+		Name:   evaluateCommandName,
+		Hidden: true,
+		Action: func(*cli.Context) error { return load.ServeEvaluation(a.stdin, a.stdout) },
+	}
+}
+
+// withEvaluator has every load under ctx use evaluateCommand.
+func withEvaluator(ctx context.Context) context.Context {
+	return load.WithEvaluator(ctx, func(ctx context.Context) (*exec.Cmd, error) {
+		self, err := os.Executable()
+		if runtime.GOOS == "linux" && err == nil {
+			self = "/proc/self/exe" // outlives an upgrade, and the end of `go run`
+		}
+		cmd := exec.CommandContext(ctx, self, evaluateCommandName)
+		cmd.Args[0] = os.Args[0]
+		return cmd, err
+	})
 }

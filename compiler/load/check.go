@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/lockfile"
 	"duduclaw.dev/duduclaw/schema/rawjson"
 	"duduclaw.dev/duduclaw/schema/text"
 )
@@ -22,6 +23,7 @@ import (
 type checker struct {
 	dir    string
 	config *schema.Config
+	lock   *lockfile.File // may be nil
 
 	declared    map[string]map[string]bool // the keys of each top-level struct
 	rejected    []Path                     // fields that did not fit
@@ -30,11 +32,14 @@ type checker struct {
 	found       Diagnostics
 }
 
-func (c *checker) check(data []byte, root *shape) {
-	if !c.decode(c.expandPresets(data), root) {
+func (c *checker) check(evaluated *evaluation, root *shape) {
+	c.markIncomplete(evaluated.Broken)
+	if !c.decode(c.expandPresets(evaluated.Data), root) {
 		return
 	}
+	c.checkRecipients()
 	c.checkSecrets()
+	c.checkCredentials()
 	c.checkServers()
 	c.checkAgents()
 	c.checkRules()
@@ -71,13 +76,18 @@ func (c *checker) decode(data []byte, root *shape) bool {
 	} else if err != nil {
 		c.reject(nil, err.Error())
 	}
+	c.markIncomplete(c.rejected)
+	return err == nil
+}
+
+// markIncomplete replaces the set: what CUE could not evaluate is rejected in its turn.
+func (c *checker) markIncomplete(paths []Path) {
 	c.incomplete = map[string]bool{}
-	for _, path := range c.rejected {
+	for _, path := range paths {
 		for length := range len(path) {
 			c.incomplete[path[:length+1].String()] = true
 		}
 	}
-	return err == nil
 }
 
 // reject reports a field that does not fit the schema.
@@ -116,8 +126,6 @@ func (c *checker) checkName(path Path, section, name string) bool {
 	c.errorf(path, "there is no %s %q%s", strings.TrimSuffix(section, "s"), name, fix)
 	return false
 }
-
-const maxDiagnostics = 100
 
 // expandPath makes a path absolute. The schema does this for every #Path.
 func (c *checker) expandPath(at Path, path string) string {

@@ -2,11 +2,25 @@ package load
 
 import (
 	"cmp"
+	"os"
 	"reflect"
 	"strings"
 
+	"filippo.io/age"
+	"filippo.io/age/agessh"
+
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/policy"
 )
+
+func (c *checker) checkRecipients() {
+	for name, key := range c.config.Recipients {
+		_, errAge := age.ParseRecipients(strings.NewReader(key))
+		if _, errSSH := agessh.ParseRecipient(key); errAge != nil && errSSH != nil {
+			c.errorf(at("recipients", name), `this public key is damaged; copy it again from "duduclaw status", "age-keygen -y" or the .pub file`)
+		}
+	}
+}
 
 func (c *checker) checkSecrets() {
 	for name, secret := range c.config.Secrets {
@@ -32,6 +46,11 @@ func (c *checker) checkServers() {
 		default:
 			c.errorf(path, "a server is a command, a url or a preset; keep one of them")
 		}
+		for tool := range server.Effects {
+			if bare, ok := strings.CutPrefix(policy.CanonicalTool(tool), name+"."); ok {
+				c.warnf(path.to("effects", tool), "this matches only a tool with the server's name in its own; write %q", bare)
+			}
+		}
 		if server.Command != "" {
 			server.Command = c.expandCommand(path.to("command"), server.Command)
 			server.Cwd = cmp.Or(server.Cwd, c.dir)
@@ -42,6 +61,11 @@ func (c *checker) checkServers() {
 
 // expandCommand leaves a bare name to be looked up on the PATH.
 func (c *checker) expandCommand(at Path, command string) string {
+	if program, _, spaced := strings.Cut(command, " "); spaced && !strings.ContainsAny(program, `/\`) {
+		if _, err := os.Stat(c.expandPath(at, command)); err != nil {
+			c.errorf(at, "no shell splits this command; give the program, %q, and each argument as a text of its own", program)
+		}
+	}
 	if !strings.ContainsAny(command, `/\`) {
 		return command
 	}
@@ -78,8 +102,8 @@ func (c *checker) checkKind(path Path, server, fields schema.Server) {
 
 func (c *checker) checkAgents() {
 	for name, agent := range c.config.Agents {
-		if len(agent.Servers) == 0 && !c.incomplete[at("agents", name).String()] {
-			c.errorf(at("agents", name), "this agent has no servers; grant one with servers: NAME: {} (a pattern such as [string]: {} or an optional field grants nothing)")
+		if len(agent.Servers) == 0 {
+			c.explainNoServers(name, agent)
 		}
 		for serverName, grant := range agent.Servers {
 			if grant.Auth == nil && grant.Cwd == "" && grant.Env == nil && grant.Headers == nil {
@@ -89,9 +113,29 @@ func (c *checker) checkAgents() {
 			if grant.Auth != nil {
 				fields.Auth = *grant.Auth
 			}
+			path := at("agents", name, "servers", serverName)
+			c.checkServerCredentials(path, fields)
 			if server := c.config.Servers[serverName]; count(server.Command != "", server.IsRemote(), server.IsToolbox()) == 1 {
-				c.checkKind(at("agents", name, "servers", serverName), server, fields)
+				c.checkKind(path, server, fields)
 			}
 		}
 	}
+}
+
+// explainNoServers lets `servers: {}` pass, so that taking away an agent's last
+// grant always takes effect. Without the field, the name is likely misspelt, and
+// rules that were meant for another agent would bind nobody.
+func (c *checker) explainNoServers(name string, agent schema.Agent) {
+	if agent.Servers != nil {
+		c.warnf(at("agents", name, "servers"), "this agent has no servers; grant one with NAME: {} (a pattern such as [string]: {} grants nothing)")
+		return
+	}
+	others := func(yield func(string) bool) {
+		for other, candidate := range c.config.Agents {
+			if candidate.Servers != nil && !yield(other) {
+				return
+			}
+		}
+	}
+	c.errorf(at("agents", name), "this agent has no servers%s; naming an agent in any file creates it, so correct the name, or grant a server with servers: NAME: {}", c.didYouMean(name, others))
 }

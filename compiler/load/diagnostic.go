@@ -1,11 +1,13 @@
 package load
 
 import (
+	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/width"
 
 	"duduclaw.dev/duduclaw/schema/text"
 )
@@ -15,6 +17,10 @@ type Position struct {
 	File   string `json:"file,omitzero"`
 	Line   int    `json:"line,omitzero"`
 	Column int    `json:"column,omitzero"`
+}
+
+func (p Position) compare(other Position) int {
+	return cmp.Or(strings.Compare(p.File, other.File), p.Line-other.Line, p.Column-other.Column)
 }
 
 func (p Position) String() string {
@@ -61,36 +67,54 @@ const (
 type Diagnostic struct {
 	Severity Severity `json:"severity"`
 	Position
-	Path    Path   `json:"path,omitempty"`
-	Message string `json:"message"`
-	Source  string `json:"source,omitzero"` // the line at Position, with credentials masked
-	Caret   int    `json:"-"`               // the byte of Source to point at
+	Path    Path       `json:"path,omitempty"`
+	Message string     `json:"message"`
+	Source  string     `json:"source,omitzero"`   // the line at Position, with credentials masked
+	Related []Position `json:"related,omitempty"` // other places that set the field
+
+	caret         int // the byte of Source to point at
+	selfReference bool
 }
 
 func (d Diagnostic) isError() bool { return d.Severity == Error }
 
 // String gives the place, the message, and the source line with a caret.
 func (d Diagnostic) String() string {
-	parts := []string{d.Position.String(), "", d.Path.String(), d.Message}
+	parts := []string{d.Position.String(), "", text.Clip(d.Path.String(), maxQuoted), d.Message}
 	if d.Severity == Warning {
 		parts[1] = string(Warning)
 	}
-	summary := text.Line(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": "))
-	if d.Source == "" {
-		return summary
+	lines := []string{text.Line(strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": "))}
+	if d.Source != "" {
+		lines = append(lines, text.Line(d.Source), strings.Repeat(" ", displayWidth(text.Line(d.Source[:d.caret])))+"^")
 	}
-	indent := regexp.MustCompile(`[^\t]`).ReplaceAllString(text.Block(d.Source[:d.Caret]), " ")
-	return fmt.Sprintf("%s\n    %s\n    %s^", summary, text.Block(d.Source), indent)
+	for _, place := range d.Related {
+		lines = append(lines, "see also "+text.Line(place.String()))
+	}
+	return strings.Join(lines, "\n    ")
+}
+
+func displayWidth(line string) (columns int) {
+	for _, r := range line {
+		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+			columns++
+		}
+		columns++
+	}
+	return columns
 }
 
 // Diagnostics are all that is wrong with a config, in the order of the source.
 type Diagnostics []Diagnostic
 
 func (ds Diagnostics) Error() string {
-	var report strings.Builder
-	report.WriteString("the config is not valid")
-	for _, d := range ds {
-		report.WriteString("\n\n" + d.String())
+	if len(ds) == 1 && ds[0].File == "" {
+		return ds[0].String()
 	}
-	return report.String()
+	errors, report := 0, ""
+	for _, d := range ds {
+		errors += count(d.isError())
+		report += "\n\n" + d.String()
+	}
+	return "the config has " + text.Count(errors, "error") + report
 }

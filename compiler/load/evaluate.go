@@ -1,51 +1,59 @@
 package load
 
 import (
-	"context"
 	"errors"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/build"
 	"cuelang.org/go/cue/cuecontext"
-	cueerrors "cuelang.org/go/cue/errors"
 	cueload "cuelang.org/go/cue/load"
 	"cuelang.org/go/mod/modconfig"
-	"github.com/go-json-experiment/json/jsontext"
-)
 
-const (
-	maxSourceSize = 32 << 20
-	maxLockSize   = 64 << 20
+	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
 // An evaluation is what CUE made of a config.
 type evaluation struct {
 	Package     string
-	Data        jsontext.Value `json:",omitzero"` // nil if nothing could be exported
-	Sources     map[string][]byte
+	Data        []byte            // JSON; nil if nothing could be exported
+	Broken      []Path            // the fields that CUE could not evaluate, which are null in Data
+	Sources     map[string][]byte // what was read
+	Supplied    map[string][]byte // the schema, for a config that imports it
 	Diagnostics Diagnostics
-}
-
-func evaluateWithinLimits(_ context.Context, r request) (*evaluation, error) {
-	return evaluate(r), nil
 }
 
 func evaluate(r request) *evaluation {
 	sources := newSourceFS(r, maxSourceSize)
-	instance := loadInstance(sources, r)
-	e := &evaluation{Package: instance.PkgName, Sources: sources.read}
-	var err error = instance.Err
-	if instance.Err == nil {
-		e.Data, err = buildValue(instance).MarshalJSON()
+	e := &evaluation{Sources: sources.read}
+	if e.checkPackage(sources, r); e.failed() {
+		return e
 	}
-	for _, problem := range cueerrors.Errors(err) {
-		e.Diagnostics = append(e.Diagnostics, Diagnostic{Severity: Error, Message: problem.Error(), Position: positionOf(problem.Position())})
+	e.Supplied = supplySchema(sources)
+	instance := loadInstance(sources, r)
+	if instance.Err != nil {
+		e.explainLoad(instance.Err)
+		return e
+	}
+	e.checkSkipped(sources, r.Dir, instance)
+	e.checkSelfReferences(instance)
+	value := buildValue(instance)
+	data, err := value.MarshalJSON()
+	switch {
+	case err != nil:
+		e.Data = e.salvage(value, nil)
+	case len(data) > maxDataSize:
+		return refusal("the config's data is past the limit of %d MiB", maxDataSize>>20)
+	default:
+		e.Data = data
 	}
 	return e
 }
+
+func (e *evaluation) failed() bool { return slices.ContainsFunc(e.Diagnostics, Diagnostic.isError) }
 
 func loadInstance(sources fs.FS, r request) *build.Instance {
 	return cueload.Instances(nil, &cueload.Config{
@@ -61,3 +69,45 @@ func loadInstance(sources fs.FS, r request) *build.Instance {
 }
 
 func buildValue(instance *build.Instance) cue.Value { return cuecontext.New().BuildInstance(instance) }
+
+// salvage exports what it can of a value that has errors, and reports the
+// rest, so that one run shows CUE's errors and ours together.
+func (e *evaluation) salvage(value cue.Value, path Path) []byte {
+	data, err := value.MarshalJSON()
+	if err == nil {
+		return data
+	}
+	broken := len(e.Broken)
+	if object := e.salvageFields(value, path); len(e.Broken) > broken {
+		return object
+	}
+	if detailed := value.Validate(cue.Concrete(true)); detailed != nil {
+		err = detailed
+	}
+	e.Broken = append(e.Broken, path)
+	e.explainValue(err, path)
+	if path == nil {
+		return nil
+	}
+	return []byte("null")
+}
+
+func (e *evaluation) salvageFields(value cue.Value, path Path) []byte {
+	fields, err := value.Fields(cue.Optional(true))
+	if err != nil {
+		return nil
+	}
+	object := []byte("{")
+	for fields.Next() {
+		if fields.Selector().ConstraintType() == cue.OptionalConstraint {
+			continue
+		}
+		if len(object) > 1 {
+			object = append(object, ',')
+		}
+		name := fields.Selector().Unquoted()
+		object = append(append(object, rawjson.Quote(name)...), ':')
+		object = append(object, e.salvage(fields.Value(), path.to(name))...)
+	}
+	return append(object, '}')
+}

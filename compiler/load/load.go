@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"maps"
 	"path/filepath"
 	"slices"
 
@@ -58,23 +57,24 @@ func Load(ctx context.Context, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &checker{dir: dir, config: new(schema.Config), found: evaluated.Diagnostics}
-	if evaluated.Data != nil {
-		c.check(evaluated.Data, root)
+	result := &Result{Dir: dir, Package: evaluated.Package, Config: new(schema.Config), locator: newLocator(request, evaluated.Sources, options.Dir)}
+	for name := range evaluated.Sources {
+		if evaluated.Supplied[name] == nil {
+			result.Files = append(result.Files, request.osPath(name))
+		}
 	}
-	result := &Result{Dir: dir, Package: evaluated.Package, Config: c.config, locator: newLocator(request, evaluated.Sources, options.Dir)}
-	for name := range maps.Keys(evaluated.Sources) {
-		result.Files = append(result.Files, request.osPath(name))
-	}
-	if result.Lock, err = request.readLock(); err == nil {
-		result.Files = append(result.Files, filepath.Join(dir, lockfile.Name))
+	c := &checker{dir: dir, config: result.Config, found: evaluated.Diagnostics}
+	if c.lock, err = request.readLock(); err == nil {
+		result.Lock, result.Files = c.lock, append(result.Files, filepath.Join(dir, lockfile.Name))
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		c.found = append(c.found, Diagnostic{Severity: Error, Message: err.Error(), Position: Position{File: request.fsPath(lockfile.Name)}})
 	}
 	slices.Sort(result.Files)
-
-	result.Warnings = result.locator.finish(c.found, c.credentials)
-	if slices.ContainsFunc(c.found, Diagnostic.isError) {
+	if evaluated.Data != nil {
+		c.check(evaluated, root)
+	}
+	invalid := slices.ContainsFunc(c.found, Diagnostic.isError)
+	if result.Warnings = result.locator.finish(c.found, c.credentials); invalid {
 		return nil, result.Warnings
 	}
 	return result, nil

@@ -1,7 +1,6 @@
 package load
 
 import (
-	"bytes"
 	"cmp"
 	"path/filepath"
 	"slices"
@@ -12,6 +11,8 @@ import (
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/ast"
 	"cuelang.org/go/cue/token"
+
+	"duduclaw.dev/duduclaw/schema/text"
 )
 
 // A locator finds fields in the sources that a config was evaluated from. It
@@ -71,21 +72,61 @@ func (l *locator) show(p Position) Position {
 	return p
 }
 
-// finish gives diagnostics their positions and source lines, and sorts them.
+const (
+	maxFindings    = 5000 // that are looked at; one template may be at fault many times
+	maxDiagnostics = 100  // that are shown
+	maxQuoted      = 200  // bytes of a line
+)
+
+// finish gives diagnostics their positions and source lines, sorts them, and
+// reports once what a template does wrong for each of its uses.
 func (l *locator) finish(found Diagnostics, credentials []string) Diagnostics {
-	for i := range found {
-		d := &found[i]
+	if len(found) == 0 {
+		return nil
+	}
+	errorsFirst := func(a, b Diagnostic) int { return count(b.isError()) - count(a.isError()) }
+	slices.SortStableFunc(found, func(a, b Diagnostic) int { return cmp.Or(errorsFirst(a, b), slices.Compare(a.Path, b.Path)) })
+	omitted := found[min(len(found), maxFindings):]
+	found = found[:len(found)-len(omitted)]
+	for i, d := range found {
 		if d.File == "" && len(d.Path) > 0 {
-			d.Position = l.find(d.Path)
+			found[i].Position = l.find(d.Path)
 		}
-		if lines := bytes.SplitN(l.sources[d.File], []byte("\n"), d.Line+1); d.Line > 0 && d.Line <= len(lines) {
-			d.Source = strings.TrimRight(string(lines[d.Line-1]), "\r")
-			d.Caret = min(d.Column-1, len(d.Source))
-		}
-		d.Position = l.show(d.Position)
 	}
 	slices.SortStableFunc(found, func(a, b Diagnostic) int {
-		return cmp.Or(strings.Compare(a.File, b.File), a.Line-b.Line, a.Column-b.Column, slices.Compare(a.Path, b.Path))
+		return cmp.Or(errorsFirst(a, b), a.compare(b.Position), strings.Compare(a.Message, b.Message))
 	})
+	found = slices.CompactFunc(found, func(a, b Diagnostic) bool { return a.Line > 0 && a.Position == b.Position && a.Message == b.Message })
+	if len(found) > maxDiagnostics {
+		found, omitted = found[:maxDiagnostics], found[maxDiagnostics:]
+	}
+	masks := newMasker(credentials)
+	for i := range found {
+		l.quote(&found[i], masks)
+	}
+	if len(omitted) > 0 {
+		return append(found, Diagnostic{Severity: omitted[0].Severity, Message: "there is more to report; fix the above first"})
+	}
 	return found
+}
+
+// quote adds the source around a diagnostic's column, and readies it to be shown.
+func (l *locator) quote(d *Diagnostic, masks masker) {
+	label := ""
+	if len(d.Related) > 0 || strings.HasPrefix(d.Message, "conflicting") { // CUE's words quote the values
+		label = strings.Join(d.Path, ".")
+	}
+	d.Message = masks.mask(d.Message, label)
+	line := strings.ReplaceAll(masks.mask(sourceLine(l.sources[d.File], d.Line), ""), "\t", " ")
+	column := max(0, min(d.Column-1, len(line)))
+	before := strings.TrimLeft(line[:column], " ")
+	if len(before) > maxQuoted {
+		before = "…" + strings.ToValidUTF8(before[len(before)-maxQuoted/2:], "")
+	}
+	d.Source, d.caret = strings.ToValidUTF8(before+text.Clip(line[column:], maxQuoted), "?"), len(strings.ToValidUTF8(before, "?"))
+	d.caret = min(d.caret, len(d.Source))
+	d.Position = l.show(d.Position)
+	for i, place := range d.Related {
+		d.Related[i] = l.show(place)
+	}
 }
