@@ -24,13 +24,19 @@ func (c *checker) checkRecipients() {
 
 func (c *checker) checkSecrets() {
 	for name, secret := range c.config.Secrets {
-		switch sources := count(secret.Env != "", secret.File != "", secret.Command != nil); {
+		switch sources := count(secret.Env != "", secret.File != "", secret.Command != nil, secret.Template != ""); {
 		case sources > 1:
-			c.errorf(at("secrets", name), "a secret has one source; keep one of env, file and command")
+			c.errorf(at("secrets", name), "a secret has one source; keep one of env, file, command and template")
+		case secret.Default != nil && secret.Env == "":
+			c.errorf(at("secrets", name, "default"), "only a secret from env has a default; remove it")
 		case sources == 1 && secret.Recipients != nil:
 			c.errorf(at("secrets", name, "recipients"), "only a secret kept in secrets/%s.age has recipients; remove them, or the other source", name)
 		case secret.Command != nil:
 			secret.Command[0] = c.expandCommand(at("secrets", name, "command"), secret.Command[0])
+		case secret.Template != "":
+			if _, err := schema.ExpandTemplate(secret.Template, func(string) (string, bool) { return "set", true }); err != nil {
+				c.errorf(at("secrets", name, "template"), "%v", err)
+			}
 		}
 	}
 }
@@ -82,6 +88,7 @@ func (c *checker) checkKind(path Path, server, fields schema.Server) {
 	if server.Command == "" {
 		refuse(len(fields.Args) > 0, "args", "command")
 		refuse(len(fields.Env) > 0, "env", "command")
+		refuse(fields.EnvFile != "", "env_file", "command")
 		refuse(fields.Cwd != "", "cwd", "command")
 	}
 	if !server.IsRemote() {

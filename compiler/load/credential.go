@@ -89,6 +89,12 @@ func (c *checker) checkCredentials() {
 	for name, server := range c.config.Servers {
 		c.checkServerCredentials(at("servers", name), server)
 	}
+	for name, secret := range c.config.Secrets {
+		c.checkClear(at("secrets", name), "", schema.Value{Format: secret.Template})
+		if secret.Default != nil && hasTokenForm(*secret.Default) {
+			c.refuseClear(at("secrets", name, "default"), *secret.Default)
+		}
+	}
 	for name, channel := range c.config.Channels {
 		c.checkClear(at("channels", name, "webhook"), "", channel.Webhook)
 	}
@@ -97,6 +103,7 @@ func (c *checker) checkCredentials() {
 
 func (c *checker) checkServerCredentials(path Path, server schema.Server) {
 	c.checkClear(path.to("url"), "", server.URL)
+	c.checkClear(path.to("proxy"), "", server.Proxy)
 	c.refuseClear(path.to("auth", "bearer"), server.Auth.Bearer.Text)
 	if server.Auth.OAuth != nil {
 		c.refuseClear(path.to("auth", "oauth", "client_secret"), server.Auth.OAuth.ClientSecret.Text)

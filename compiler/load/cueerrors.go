@@ -63,7 +63,7 @@ func (e *evaluation) explainValue(err error, path Path) {
 			end = len(problems)
 		}
 		d := Diagnostic{Severity: Error, Path: path, Message: reword(problems[:end])}
-		if len(blamed) > 0 {
+		if len(blamed) > len(path) && slices.Equal(unquoteLabels(blamed[:len(path)]), path) {
 			d.Path = unquoteLabels(blamed)
 		}
 		if places := e.places(problems[:end]); len(places) > 0 {
@@ -118,6 +118,8 @@ func reword(problems []cueerrors.Error) string {
 		return message + `; CUE merges and never overrides, so keep one of them, or make the shared one a default: *"a" | string`
 	case says("incompatible list lengths"):
 		return message + "; CUE merges lists by position, so write the list in one place"
+	case message == "incomplete value _":
+		return "this field has no value; if it names an outer field, CUE finds the nearest of that name first, which may be itself: rename one, or use let"
 	case says("incomplete value"), says("non-concrete"), says("unresolved disjunction"):
 		return message + "; give it one value, or a default (*VALUE | …), or set its tag with -t KEY=VALUE; a helper field needs a leading _"
 	case says("cycle"):

@@ -1,16 +1,20 @@
 package load
 
 import (
+	"crypto/rand"
 	"errors"
 	"io/fs"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"cuelang.org/go/cue"
+	"cuelang.org/go/cue/ast"
 	"cuelang.org/go/cue/build"
 	"cuelang.org/go/cue/cuecontext"
 	cueload "cuelang.org/go/cue/load"
+	"cuelang.org/go/cue/parser"
 	"cuelang.org/go/mod/modconfig"
 
 	"duduclaw.dev/duduclaw/schema/rawjson"
@@ -33,7 +37,7 @@ func evaluate(r request) *evaluation {
 		return e
 	}
 	e.Supplied = supplySchema(sources)
-	instance := loadInstance(sources, r)
+	instance := loadInstance(sources, sources.read, r)
 	if instance.Err != nil {
 		e.explainLoad(instance.Err)
 		return e
@@ -55,8 +59,9 @@ func evaluate(r request) *evaluation {
 
 func (e *evaluation) failed() bool { return slices.ContainsFunc(e.Diagnostics, Diagnostic.isError) }
 
-func loadInstance(sources fs.FS, r request) *build.Instance {
-	return cueload.Instances(nil, &cueload.Config{
+// loadInstance parses the package and its imports. Read holds the files of sources that have been read.
+func loadInstance(sources fs.FS, read map[string][]byte, r request) *build.Instance {
+	config := cueload.Config{
 		FS:         sources,
 		Dir:        path.Join("/", r.Dir),
 		FromFSPath: func(name string) string { return strings.TrimPrefix(name, "/") },
@@ -65,7 +70,24 @@ func loadInstance(sources fs.FS, r request) *build.Instance {
 		Registry: &modconfig.LazyRegistry{New: func() (modconfig.CachedRegistry, error) {
 			return nil, errors.New("duduclaw fetches no CUE modules; copy the package into cue.mod/pkg, and drop it from deps")
 		}},
-	})[0]
+	}
+	instance := cueload.Instances(nil, &config)[0]
+	if instance.Err == nil || !strings.Contains(instance.Err.Error(), "cannot get absolute path for FS") {
+		return instance
+	}
+	// From an fs.FS, CUE reads the packages in cue.mod/pkg but cannot build
+	// them. It can from an overlay, here at a directory that does not exist.
+	root := r.osPath(rand.Text())
+	config.FS, config.Overlay = nil, map[string]cueload.Source{}
+	config.ModuleRoot, config.Dir = root, filepath.Join(root, r.Dir)
+	for name, source := range read {
+		config.Overlay[filepath.Join(root, name)] = cueload.FromBytes(source)
+	}
+	config.FromFSPath = nil
+	config.ParseFile = func(name string, source any, options parser.Config) (*ast.File, error) {
+		return parser.ParseFile(filepath.ToSlash(strings.TrimPrefix(name, root+string(filepath.Separator))), source, options)
+	}
+	return cueload.Instances(nil, &config)[0]
 }
 
 func buildValue(instance *build.Instance) cue.Value { return cuecontext.New().BuildInstance(instance) }

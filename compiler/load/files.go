@@ -81,7 +81,7 @@ func (e *evaluation) checkPackage(sources fs.FS, r request) {
 func (e *evaluation) checkSkipped(sources fs.FS, dir string, instance *build.Instance) {
 	loaded := map[string]bool{}
 	for _, pkg := range append(instance.Dependencies(), instance) {
-		for _, file := range pkg.BuildFiles {
+		for _, file := range pkg.Files {
 			loaded[file.Filename] = true
 		}
 	}

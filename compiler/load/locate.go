@@ -29,7 +29,7 @@ type locator struct {
 
 func newLocator(r request, sources map[string][]byte, shownDir string) *locator {
 	return &locator{request: r, sources: sources, shownDir: shownDir, value: sync.OnceValue(func() cue.Value {
-		return buildValue(loadInstance(memoryFS(sources), r))
+		return buildValue(loadInstance(memoryFS(sources), sources, r))
 	})}
 }
 

@@ -24,6 +24,12 @@ package schema
 	file?: #Path
 	// The command that prints the value, with its arguments.
 	command?: [#Text, ...string]
+	// Text in which `${VAR}` and `${VAR:-default}` are filled in from the environment when `apply` runs. `$$` is a dollar sign.
+	template?: #Text
+	// The value where `env` is unset or empty.
+	default?: string
+	// Whether this is a setting of the host and no credential, and so is never redacted.
+	plain?: *false | bool
 	// Who can read `secrets/NAME.age`. The default is all recipients.
 	recipients?: [#RecipientName, ...#RecipientName]
 }
@@ -38,6 +44,8 @@ package schema
 	args?: [...#Value]
 	// The program's environment, beyond a minimal one.
 	env?: [#Variable]: #Value
+	// A file of `NAME=value` lines, read at each start. `env` outranks it.
+	env_file?: #Path
 	// The program's working directory. The default is the config directory.
 	cwd?: #Path
 	// The family of protocol revisions that the server speaks. The default is to find out.
