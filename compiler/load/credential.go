@@ -107,6 +107,7 @@ func (c *checker) checkServerCredentials(path Path, server schema.Server) {
 	c.refuseClear(path.to("auth", "bearer"), server.Auth.Bearer.Text)
 	if server.Auth.OAuth != nil {
 		c.refuseClear(path.to("auth", "oauth", "client_secret"), server.Auth.OAuth.ClientSecret.Text)
+		c.refuseClear(path.to("auth", "oauth", "private_key"), server.Auth.OAuth.PrivateKey.Text)
 	}
 	for field, values := range map[string]map[string]schema.Value{"env": server.Env, "headers": server.Headers} {
 		for name, value := range values {
