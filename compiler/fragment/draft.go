@@ -18,6 +18,8 @@ type Draft struct {
 	Base   *schema.Config      // what is declared already
 	Config schema.Config       // the additions
 	Values schema.SecretValues // of the new secrets that are to be sealed into files
+	// Reserved holds the names of secrets' files that exist, declared or not.
+	Reserved []string
 }
 
 // NewDraft starts a draft with no additions.
@@ -33,6 +35,12 @@ func Name(text, separator string) string {
 	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') })
 	name := strings.Join(words, separator)
 	return cmp.Or(strings.TrimRight(name[:min(len(name), longest)], separator), "unnamed")
+}
+
+// SecretName names the secret that a server gets as a variable, header or flag.
+func SecretName(server, label string) string {
+	server, label = Name(server, "_"), Name(cmp.Or(strings.TrimPrefix(strings.ToLower(label), "x-"), "secret"), "_")
+	return server + "_" + strings.TrimPrefix(label, server+"_")
 }
 
 // IsName reports whether text is a valid name as it stands.
@@ -72,7 +80,7 @@ func (d *Draft) Secret(wanted string, secret schema.Secret) string {
 	shareable := !reflect.DeepEqual(secret, schema.Secret{})
 	name := Free(Name(wanted, "_"), "_", func(name string) bool {
 		equal := reflect.DeepEqual(d.Base.Secrets[name], secret) || reflect.DeepEqual(d.Config.Secrets[name], secret)
-		return taken(name) && (!shareable || !equal)
+		return (taken(name) || slices.Contains(d.Reserved, name)) && (!shareable || !equal)
 	})
 	if _, declared := d.Base.Secrets[name]; !declared {
 		d.Config.Secrets[name] = secret
@@ -137,6 +145,6 @@ func (d *Draft) DropUnusedSecrets() {
 // Unfilled lists the new secrets that have neither a source nor a value.
 func (d *Draft) Unfilled() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.Config.Secrets)), func(name string) bool {
-		return d.Values[name] != "" || !reflect.DeepEqual(d.Config.Secrets[name], schema.Secret{})
+		return d.Values[name] != "" || slices.Contains(d.Reserved, name) || !reflect.DeepEqual(d.Config.Secrets[name], schema.Secret{})
 	})
 }

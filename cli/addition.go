@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"duduclaw.dev/duduclaw/runtime/ops"
+	"duduclaw.dev/duduclaw/schema/text"
+)
+
+func dryRunFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "dry-run", Usage: "print the CUE and leave the config as it is"}
+}
+
+func (a *app) editor(c *cli.Context) (*ops.Editor, error) {
+	h, err := a.home()
+	if err != nil {
+		return nil, err
+	}
+	return ops.OpenEditor(c.Context, a.loadOptions(c), h)
+}
+
+// editorFor is editor for a command that needs --agent.
+func (a *app) editorFor(c *cli.Context) (*ops.Editor, error) {
+	if c.String("agent") == "" {
+		return nil, usageError(c, errors.New("say which agent it is for, with --agent NAME"), false)
+	}
+	return a.editor(c)
+}
+
+// commitAddition writes an addition, or with --dry-run prints it. The report is for --json.
+func (a *app) commitAddition(c *cli.Context, addition *ops.Addition, report any, next string) error {
+	if !c.Bool("dry-run") {
+		if err := addition.Commit(c.Context); err != nil {
+			return err
+		}
+	}
+	switch {
+	case c.Bool("json"):
+		return a.printJSON(report)
+	case c.Bool("dry-run"):
+		_, err := io.WriteString(a.stdout, addition.CUE)
+		return err
+	}
+	a.say("Wrote %s.", filepath.Join(a.configDir, addition.File))
+	if len(addition.Sealed) > 0 {
+		a.say("Sealed %s into secrets/: %s.", text.Count(len(addition.Sealed), "value"), strings.Join(addition.Sealed, ", "))
+	}
+	for _, name := range addition.Unfilled {
+		a.say(`Secret %s has no value yet; run "duduclaw secret set %[1]s".`, name)
+	}
+	a.say("Review it, then %s.", next)
+	return nil
+}
+
+func (a *app) canAsk(c *cli.Context) bool { return isTerminal(a.stdin) && !c.Bool("json") }
+
+// choose asks for one of some choices, and returns its index.
+func (a *app) choose(ctx context.Context, question string, choices []string) (int, error) {
+	a.say("%s", question)
+	for i, choice := range choices {
+		a.say("  %d. %s", i+1, text.Line(choice))
+	}
+	for {
+		answer, err := a.askLine(ctx, fmt.Sprintf("Choose 1 to %d: ", len(choices)))
+		if number, _ := strconv.Atoi(answer); err != nil || 1 <= number && number <= len(choices) {
+			return number - 1, err
+		}
+	}
+}

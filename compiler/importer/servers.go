@@ -1,0 +1,212 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"duduclaw.dev/duduclaw/schema/policy"
+	"duduclaw.dev/duduclaw/schema/text"
+)
+
+const maxServers = 1000
+
+// readServers finds the entries, and the restrictions that stand outside them.
+func (f *File) readServers(root object, scope string) error {
+	section, keys := root, []string{"mcpServers", "mcp_servers"}
+	switch f.Client {
+	case vscode:
+		section, keys = vscodeSection(root), []string{"servers"}
+	case opencode:
+		keys = []string{"mcp"}
+	}
+	_, table := take(section, keys...)
+	servers, _ := table.(object)
+	if table == nil && isBareTable(root) {
+		servers, root = root, nil
+	}
+	project, err := f.chooseProject(root, scope, len(servers) > 0)
+	if err != nil {
+		return err
+	}
+	if own := child(project, "mcpServers"); servers == nil {
+		servers = own
+	} else {
+		maps.Copy(servers, own)
+	}
+	switch {
+	case len(servers) == 0:
+		return fmt.Errorf("it has no MCP servers under %q, where %s keeps them; if it is another client's, say which with --from", keys[0], f.Client)
+	case len(servers) > maxServers:
+		return fmt.Errorf("it has over %d servers; import them in parts", maxServers)
+	}
+	f.readInputs(section)
+	for _, name := range sortedKeys(servers) {
+		f.entries = append(f.entries, readEntry(name, servers[name], dialect{f.Client, f.place.project, f.inputs}))
+	}
+	if err := f.readRestrictions(root, project); err != nil {
+		return err
+	}
+	if delete(root, "$schema"); len(root) > 0 {
+		f.notes = append(f.notes, "the client's own settings are not carried over: "+text.Clip(strings.Join(sortedKeys(root), ", "), 400))
+	}
+	return nil
+}
+
+// isBareTable recognises servers with no key around them, as Claude Code's plugins keep them.
+func isBareTable(root object) bool {
+	for name := range root {
+		if entry := child(root, name); entry["command"] == nil && entry["url"] == nil {
+			return false
+		}
+	}
+	return true
+}
+
+// chooseProject returns the part of ~/.claude.json for the project that is meant, or nil.
+func (f *File) chooseProject(root object, scope string, hasUserServers bool) (object, error) {
+	var projects object
+	if f.Client == claude {
+		projects = child(root, "projects")
+		delete(root, "projects")
+	}
+	for _, dir := range sortedKeys(projects) {
+		if disabled, _ := scalars(child(projects, dir)["disabledMcpServers"]); len(disabled)+len(child(child(projects, dir), "mcpServers")) > 0 {
+			f.Projects = append(f.Projects, dir)
+		}
+	}
+	choices := strings.Join(f.Projects, ", ")
+	switch {
+	case scope == UserScope || scope == "" && f.Projects == nil:
+		return nil, nil
+	case scope == "" && hasUserServers:
+		f.notes = append(f.notes, "only the user's servers were read; for a project's as well, import with --scope and one of: "+choices)
+		return nil, nil
+	case scope == "" && len(f.Projects) == 1:
+		scope = f.Projects[0]
+	case projects == nil:
+		return nil, errors.New("it keeps no servers by project, so leave out --scope")
+	case child(projects, scope) == nil:
+		return nil, fmt.Errorf("say whose servers are meant, with --scope and one of: %s, %s", UserScope, choices)
+	}
+	f.place.project, f.place.workspace = scope, scope
+	return child(projects, scope), nil
+}
+
+func (f *File) readInputs(section object) {
+	_, listed := take(section, "inputs")
+	declarations, _ := listed.([]any)
+	f.inputs = map[string]input{}
+	for _, declaration := range declarations {
+		settings, _ := declaration.(object)
+		id, _ := scalar(settings["id"])
+		fallback, _ := scalar(settings["default"])
+		f.inputs[id] = input{settings["password"] == true || f.finder.IsName(id) || f.finder.Find(id, fallback).Found(), fallback}
+	}
+}
+
+// readRestrictions reads the lists and permissions that bind entries from outside.
+func (f *File) readRestrictions(root, project object) error {
+	switch f.Client {
+	case gemini:
+		f.switchOff(take(child(root, "mcp"), "excluded"))
+		f.switchOff(take(root, "excludeMCPServers"))
+		for _, list := range []any{child(root, "mcp")["allowed"], root["allowMCPServers"]} {
+			allowed, restricted := scalars(list)
+			for _, e := range f.entries {
+				e.off = e.off || restricted && !slices.Contains(allowed, e.name)
+			}
+		}
+		delete(root, "allowMCPServers")
+		if len(child(root, "mcp")) == 0 || len(child(root, "mcp")) == 1 && child(root, "mcp")["allowed"] != nil {
+			delete(root, "mcp")
+		}
+		for _, list := range []any{child(root, "tools")["exclude"], root["excludeTools"]} {
+			f.restrict(list, policy.Block, "mcp_", "_")
+			f.restrict(list, policy.Block, "", "__")
+		}
+	case opencode:
+		for _, table := range []object{child(root, "tools"), child(root, "permission")} {
+			for _, pattern := range sortedKeys(table) {
+				switch table[pattern] {
+				case false, "deny":
+					f.restrict(pattern, policy.Block, "", "_")
+				case "ask":
+					f.restrict(pattern, policy.Ask, "", "_")
+				}
+			}
+		}
+	case claude:
+		f.switchOff(take(project, "disabledMcpServers"))
+		if project["enabledMcpjsonServers"] != nil || project["disabledMcpjsonServers"] != nil {
+			f.notes = append(f.notes, "enabledMcpjsonServers and disabledMcpjsonServers concern the project's .mcp.json, which is imported separately")
+		}
+		return f.readClaudeSettings(root)
+	}
+	return nil
+}
+
+// readClaudeSettings reads the permissions that Claude Code keeps in files beside its servers.
+func (f *File) readClaudeSettings(root object) error {
+	all := []object{root}
+	for _, name := range []string{"settings.json", "settings.local.json"} {
+		if f.place.workspace == "" {
+			break
+		}
+		settings, err := readDocument(filepath.Join(f.place.workspace, ".claude", name))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("cannot read the permissions that go with it: %w", err)
+		}
+		all = append(all, settings)
+	}
+	for _, settings := range all {
+		if f.place.live {
+			f.switchOff(take(settings, "disabledMcpjsonServers"))
+		}
+		f.restrict(child(settings, "permissions")["deny"], policy.Block, "mcp__", "__")
+		f.restrict(child(settings, "permissions")["ask"], policy.Ask, "mcp__", "__")
+	}
+	return nil
+}
+
+func (f *File) switchOff(_ string, list any) {
+	names, _ := scalars(list)
+	for _, e := range f.entries {
+		e.off = e.off || slices.Contains(names, e.name)
+	}
+}
+
+// restrict applies patterns over a client's names for tools, prefix+server+separator+tool.
+func (f *File) restrict(list any, verdict policy.Verdict, prefix, separator string) {
+	patterns, _ := scalars(list)
+	for _, e := range f.entries {
+		server := prefix + strings.Map(func(r rune) rune {
+			if r == '-' || isNameCharacter(r) {
+				return r
+			}
+			return '_'
+		}, e.name)
+		for _, pattern := range patterns {
+			tool, named := strings.CutPrefix(pattern, server+separator)
+			start, rest, wild := strings.Cut(pattern, "*")
+			switch {
+			case named:
+			case pattern == server && prefix != "":
+				tool = "*"
+			case wild && strings.HasPrefix(server+separator, start):
+				tool = "*" + strings.TrimPrefix(rest, separator)
+			default:
+				continue
+			}
+			if verdict == policy.Block {
+				e.deny = append(e.deny, tool)
+			} else {
+				e.ask = append(e.ask, tool)
+			}
+		}
+	}
+}
