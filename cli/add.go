@@ -129,10 +129,10 @@ func (a *app) askSetting(ctx context.Context, setting registry.Setting) (string,
 		prompt += " (such as " + setting.Example + ")"
 	}
 	if setting.Secret {
-		ask = a.askHidden
+		ask = a.readSecret
 	}
 	for {
-		if answer, err := ask(ctx, text.Line(prompt)+": "); err != nil || answer != "" || !setting.Needed() {
+		if answer, err := ask(ctx, text.Line(prompt)); err != nil || answer != "" || !setting.Needed() {
 			return answer, err
 		}
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -69,9 +70,21 @@ func (a *app) choose(ctx context.Context, question string, choices []string) (in
 		a.say("  %d. %s", i+1, text.Line(choice))
 	}
 	for {
-		answer, err := a.askLine(ctx, fmt.Sprintf("Choose 1 to %d: ", len(choices)))
+		answer, err := a.askLine(ctx, fmt.Sprintf("Choose 1 to %d", len(choices)))
 		if number, _ := strconv.Atoi(answer); err != nil || 1 <= number && number <= len(choices) {
 			return number - 1, err
 		}
 	}
+}
+
+// askLine reads a line from the terminal, which gives no more than one at a time.
+func (a *app) askLine(ctx context.Context, prompt string) (string, error) {
+	fmt.Fprint(a.stderr, prompt+": ")
+	return untilInterrupted(ctx, func() (string, error) {
+		line, err := bufio.NewReader(a.stdin).ReadString('\n')
+		if err != nil {
+			return "", errors.New("no answer was given, and nothing was written")
+		}
+		return strings.TrimSpace(line), nil
+	})
 }

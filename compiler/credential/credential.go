@@ -5,6 +5,8 @@ package credential
 import (
 	"regexp"
 	"strings"
+
+	"duduclaw.dev/duduclaw/compiler/load"
 )
 
 // A Finder holds the patterns. Make one for a whole job.
@@ -19,7 +21,7 @@ func NewFinder() *Finder {
 		camel:         regexp.MustCompile(`([a-z0-9])([A-Z])|[^A-Za-z0-9]+`),
 		secretName:    regexp.MustCompile(`(token|secret|passw(or)?d|passphrase|credential|apikey|cookie|authorization)s?(_|$)|(^|_)(keys?|pass|pwd?|pat|auth|bearer|jwt|creds?|dsn|sig|signature|session|webhook|license)(_|$)`),
 		harmlessName:  regexp.MustCompile(`_(file|path|dir|mode|type|method|url|uri|endpoint|host|port|name|user|username|env|var|limit|timeout|ttl|enabled|scopes?)$|(^|_)(max|no|use|disable|enable)_`),
-		harmlessValue: regexp.MustCompile(`^(?i:true|false|yes|no|on|off|none|null|oauth2?|\d{1,3}|\W*)$`),
+		harmlessValue: regexp.MustCompile(`^(?i:true|false|yes|no|on|off|none|null|oauth2?|\d{1,3}|\W*((bearer|basic|token) )?)$`),
 		path:          regexp.MustCompile(`^(~|\.{1,2}|[A-Za-z]:)[/\\]|^/[a-zA-Z][a-z._-]*(/|$)|^\\\\`),
 		userinfo:      regexp.MustCompile(`://[^/\s:@]*:([^\s]+)@|^\w+[:/]([^\s/]+)@(?:tcp\(|//|[\w.-]+:\d)`),
 		scheme:        regexp.MustCompile(`(?:^|[:="']\s*)(?i:bearer|basic|token) +([^\s"']+)`),
@@ -70,6 +72,9 @@ func (f *Finder) Find(name, value string) (span Span) {
 	}
 	f.findAssigned(value, &span)
 	f.findTokens(value, &span)
+	if !span.Found() && load.IsCredential(name, value) {
+		return Span{0, len(value)}
+	}
 	return span
 }
 

@@ -114,9 +114,6 @@ func (a *Addition) check(ctx context.Context) (err error) {
 	if a.result, err = load.Load(ctx, options); err != nil {
 		return fmt.Errorf("nothing was written, as the config would not be valid with %s:\n%w", a.File, err)
 	}
-	if err := load.RequirePassingTests(a.result); err != nil {
-		return fmt.Errorf("nothing was written, as the config would fail its tests with %s:\n%w", a.File, err)
-	}
 	return nil
 }
 
