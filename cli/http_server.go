@@ -1,5 +1,34 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"github.com/urfave/cli/v2"
 
-func (a *app) httpServerCommand() *cli.Command { return nil }
+	"duduclaw.dev/duduclaw/schema"
+)
+
+func (a *app) httpServerCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "http-server",
+		Usage: "serve the applied agents' tools over HTTP, and nothing else",
+		Description: `Serves the gateway from what has been applied to the home, and follows each later apply.
+It reads no config. Every route but /healthz needs one of the config's keys.
+
+  duduclaw http-server --bind 127.0.0.1:8765`,
+		Flags:  append(gatewayFlags(), &cli.BoolFlag{Name: "no-sse", Usage: "serve only /mcp/v1/call and /healthz"}, logFormatFlag()),
+		Before: operatorOnly,
+		Action: a.httpServer,
+	}
+}
+
+func (a *app) httpServer(c *cli.Context) error {
+	log, err := a.logger(c)
+	if err != nil {
+		return err
+	}
+	return a.host(c, log, func(c *cli.Context, h *host) error {
+		if len(h.state.Config.Keys) == 0 {
+			log.Warn(`no key is declared, so every call will be refused; add one under "keys" and run "duduclaw apply"`)
+		}
+		return a.hostGatewayWhen(c, h, func(*schema.Config) bool { return true })
+	})
+}

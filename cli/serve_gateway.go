@@ -1,7 +1,43 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"cmp"
+	"reflect"
 
-func gatewayFlags() []cli.Flag { return nil }
+	"github.com/urfave/cli/v2"
 
-func (a *app) hostGateway(*cli.Context, *host) error { return nil }
+	"duduclaw.dev/duduclaw/runtime/gateway"
+	"duduclaw.dev/duduclaw/runtime/watch"
+	"duduclaw.dev/duduclaw/schema"
+)
+
+func gatewayFlags() []cli.Flag {
+	return []cli.Flag{&cli.StringFlag{Name: "bind", Usage: "listen on `ADDR`, in place of gateway.bind", DefaultText: schema.DefaultBind}}
+}
+
+// hostGateway listens only once the config has a use for it, so that homes
+// without one do not compete for the default port.
+func (a *app) hostGateway(c *cli.Context, h *host) error {
+	return a.hostGatewayWhen(c, h, func(config *schema.Config) bool {
+		return c.IsSet("bind") || len(config.Keys) > 0 || !reflect.ValueOf(config.Gateway).IsZero()
+	})
+}
+
+func (a *app) hostGatewayWhen(c *cli.Context, h *host, wanted func(*schema.Config) bool) error {
+	opener, err := a.opener(h.log)
+	if err != nil {
+		return err
+	}
+	g := gateway.New(gateway.Options{Open: opener.Open, Routes: h.routes, CallsOnly: c.Bool("no-sse"), Log: h.log})
+	listener := gateway.NewListener(g)
+	h.follow(func(state *watch.State) {
+		g.Update(&state.Config, state.Secrets)
+		var address gateway.Address
+		if declared := state.Config.Gateway; wanted(&state.Config) {
+			address = gateway.Address{Bind: cmp.Or(c.String("bind"), declared.Bind, schema.DefaultBind), TLS: declared.TLS}
+		}
+		listener.Move(address)
+	})
+	h.run(listener.Run)
+	return nil
+}

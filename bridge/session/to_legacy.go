@@ -42,6 +42,19 @@ func helloFor(meta []byte) []byte {
 	return rawjson.Set(hello, orOurselves(rawjson.Get(meta, wire.MetaClientInfo)), "clientInfo")
 }
 
+// Hello is the params of our own initialize in a legacy revision, as a client that offers nothing.
+func Hello(version string) []byte {
+	return rawjson.Set(helloFor(nil), rawjson.Quote(version), "protocolVersion")
+}
+
+// LegacyVersionFor is the revision in which to answer the params of an initialize.
+func LegacyVersionFor(hello []byte) string {
+	if version := rawjson.GetText(hello, "protocolVersion"); slices.Contains(LegacyVersions(), version) {
+		return version
+	}
+	return wire.LegacyVersion
+}
+
 // describe answers server/discover.
 func (c *call) describe(l *link) wire.Cancel {
 	err := CheckRevision(c.request)

@@ -26,11 +26,7 @@ func (c *call) greet(l *link) wire.Cancel {
 	if l.era == schema.EraLegacy {
 		return c.answer(l.welcome)
 	}
-	version := rawjson.GetText(c.request.Params, "protocolVersion")
-	if !slices.Contains(LegacyVersions(), version) {
-		version = wire.LegacyVersion
-	}
-	result := rawjson.Set(nil, rawjson.Quote(version), "protocolVersion")
+	result := rawjson.Set(nil, rawjson.Quote(LegacyVersionFor(c.request.Params)), "protocolVersion")
 	result = rawjson.Set(result, portable(rawjson.Get(l.welcome, "capabilities")), "capabilities")
 	result = rawjson.Set(result, orOurselves(rawjson.Get(l.welcome, wire.Meta, wire.MetaServerInfo)), "serverInfo")
 	c.answer(setIfAny(result, rawjson.Get(l.welcome, "instructions"), "instructions"))

@@ -1,0 +1,199 @@
+// Package gateway serves agents' tools over HTTP, to whoever holds a key. Each
+// route leads through the same gate as a local client's pipe.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"duduclaw.dev/duduclaw/bridge"
+	"duduclaw.dev/duduclaw/bridge/gate"
+	"duduclaw.dev/duduclaw/bridge/wire"
+	"duduclaw.dev/duduclaw/schema"
+)
+
+// sweepInterval is how often idle sessions and upstreams are looked for.
+const sweepInterval = time.Minute
+
+var errShutdown = errors.New("the gateway is shutting down")
+
+// Options describe a Gateway.
+type Options struct {
+	Open func(bridge.Target) *gate.Gate
+	// Routes gets every path that is not the gateway's own, with no check of key, Host or Origin.
+	Routes http.Handler
+	// CallsOnly leaves only /mcp/v1/call and /healthz.
+	CallsOnly bool
+	Log       *slog.Logger
+}
+
+// A Gateway is the http.Handler of all routes. It admits nobody before its first Update.
+type Gateway struct {
+	Options
+	ctx  context.Context // ends at Close
+	stop context.CancelCauseFunc
+	// listening ends before ctx, with the streams that would never end by themselves.
+	listening     context.Context
+	stopListening context.CancelFunc
+
+	updating sync.Mutex
+	terms    atomic.Pointer[terms]
+	pool     pool
+}
+
+// terms are what one applied config says about the gateway.
+type terms struct {
+	config  *schema.Config
+	origins origins
+	keys    map[digest]*holder
+}
+
+// New returns a Gateway, which must be closed.
+func New(options Options) *Gateway {
+	g := &Gateway{Options: options}
+	g.ctx, g.stop = context.WithCancelCause(context.Background())
+	g.listening, g.stopListening = context.WithCancel(g.ctx)
+	g.terms.Store(&terms{config: &schema.Config{}})
+	g.pool = pool{gateway: g, upstreams: map[upstreamKey]*upstream{}}
+	g.pool.closing.Go(g.sweep)
+	return g
+}
+
+// Update puts a config in force. What was opened with a key that is gone ends.
+func (g *Gateway) Update(config *schema.Config, secrets schema.SecretValues) {
+	g.updating.Lock()
+	defer g.updating.Unlock()
+	before := g.terms.Load()
+	now := &terms{config, newOrigins(config.Gateway), g.admit(config.Keys, secrets, before.keys)}
+	g.terms.Store(now)
+	for digest, h := range before.keys {
+		if now.keys[digest] != h {
+			h.revoke(errKeyRevoked)
+		} else if !slices.Equal(before.serversOf(h.agent), now.serversOf(h.agent)) {
+			for _, method := range []string{wire.NotifyToolsChanged, wire.NotifyPromptsChanged, wire.NotifyResourcesChanged} {
+				h.announce(wire.NewNotification(method, nil))
+			}
+		}
+	}
+}
+
+// Close ends every stream and call, and waits until the upstreams have stopped.
+func (g *Gateway) Close() {
+	g.stop(errShutdown)
+	g.pool.close()
+}
+
+func (t *terms) serversOf(agent string) []string {
+	return slices.Sorted(maps.Keys(t.config.Agents[agent].Servers))
+}
+
+func (t *terms) grants(agent, server string) bool {
+	_, granted := t.config.Agents[agent].Servers[server]
+	return granted
+}
+
+func (g *Gateway) sweep() {
+	ticker := time.NewTicker(sweepInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			for _, h := range g.terms.Load().keys {
+				h.sweep()
+			}
+			g.pool.closeWhere((*upstream).isIdle)
+		case <-g.ctx.Done():
+			return
+		}
+	}
+}
+
+// A route is one of the paths that need an agent's key.
+type route struct {
+	serve      func(client, http.ResponseWriter, *http.Request)
+	methods    []string
+	keyInQuery bool // for EventSource, which cannot set a header
+}
+
+func (g *Gateway) route(path string) (_ route, server string) {
+	switch server, named := strings.CutPrefix(path, "/mcp/servers/"); {
+	case path == "/mcp/v1/call":
+		return route{serve: client.serveCall, methods: []string{http.MethodPost}}, ""
+	case g.CallsOnly:
+	case named:
+		return route{serve: client.serveMCP, methods: []string{http.MethodPost, http.MethodGet, http.MethodDelete}}, server
+	case path == "/mcp":
+		return route{serve: client.serveMCP, methods: []string{http.MethodPost, http.MethodGet, http.MethodDelete}}, ""
+	case path == "/mcp/v1/stream":
+		return route{serve: client.serveStream, methods: []string{http.MethodGet}, keyInQuery: true}, ""
+	case path == "/mcp/v1/stream/call":
+		return route{serve: client.serveStreamCall, methods: []string{http.MethodPost}}, ""
+	}
+	return route{}, ""
+}
+
+// ServeHTTP implements http.Handler.
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !negotiate(w, r) {
+		return
+	}
+	path, terms := strings.TrimSuffix(r.URL.Path, "/"), g.terms.Load()
+	route, server := g.route(path)
+	switch {
+	case path == "/healthz":
+		terms.origins.share(w, r)
+		writeJSON(w, http.StatusOK, []byte(`{"status":"ok"}`))
+	case route.serve == nil && (g.CallsOnly || g.Routes == nil):
+		http.NotFound(w, r)
+	case route.serve == nil:
+		g.Routes.ServeHTTP(w, r)
+	default:
+		if h, err := terms.check(w, r, route, server); err != nil {
+			refuse(w, nil, err)
+		} else if h != nil {
+			route.serve(client{gateway: g, holder: h, server: server}, w, r)
+		}
+	}
+}
+
+// check finds who makes a request. It answers a preflight itself, and then returns neither.
+func (t *terms) check(w http.ResponseWriter, r *http.Request, route route, server string) (*holder, error) {
+	if err := t.origins.check(r); err != nil {
+		return nil, err
+	}
+	t.origins.share(w, r)
+	if r.Method == http.MethodOptions {
+		preflight(w, r, route.methods)
+		return nil, nil
+	}
+	key := bearer(r)
+	if key == "" && route.keyInQuery {
+		key = r.URL.Query().Get("api_key")
+	}
+	h, err := t.authenticate(key)
+	if err != nil {
+		return nil, err
+	}
+	_, applied := t.config.Agents[h.agent]
+	switch {
+	case h.agent == "":
+		return nil, refusalf(http.StatusForbidden, "this key has a role and no agent, so it reaches no tools")
+	case !applied:
+		return nil, refusalf(http.StatusForbidden, "this key's agent, %q, is not run on this host", h.agent)
+	case server != "" && !t.grants(h.agent, server):
+		return nil, refusalf(http.StatusNotFound, "agent %q has no such server; it has %s", h.agent, strings.Join(t.serversOf(h.agent), ", "))
+	case !slices.Contains(route.methods, r.Method):
+		allowed := strings.Join(route.methods, ", ")
+		w.Header().Set("Allow", allowed)
+		return nil, refusalf(http.StatusMethodNotAllowed, "this route takes only %s", allowed)
+	}
+	return h, nil
+}

@@ -1,0 +1,185 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/policy"
+)
+
+// shortKey is the length below which a key could be guessed.
+const shortKey = 16
+
+var errKeyRevoked = refusalf(http.StatusUnauthorized, "the key has been removed, changed or has expired")
+
+// Keys are looked up by digest, so the time that takes tells nothing about any of them.
+type digest = [sha256.Size]byte
+
+// A holder is whoever has one key, with all that they have opened.
+type holder struct {
+	name  string
+	agent string
+	role  schema.Role
+	lane  policy.Lane
+
+	ctx    context.Context // ends when the key does
+	revoke context.CancelCauseFunc
+
+	expiry  atomic.Pointer[time.Time]
+	timer   *time.Timer // guarded by the gateway's updating
+	buckets buckets
+	streams atomic.Int32 // how many are being read
+
+	mu       sync.Mutex
+	sessions map[string]*mcpSession
+	feeds    map[string]*feed
+	watchers map[*mergedListener]bool
+}
+
+// admit makes the holders of a config's keys, keeping those that are the same as before.
+func (g *Gateway) admit(keys map[string]schema.Key, secrets schema.SecretValues, before map[digest]*holder) map[digest]*holder {
+	names := map[digest][]string{}
+	for _, name := range slices.Sorted(maps.Keys(keys)) {
+		value := strings.TrimSpace(secrets[keys[name].Secret])
+		if value == "" {
+			g.Log.Warn("a key has no value on this host, and admits nobody", "key", name)
+			continue
+		}
+		digest := sha256.Sum256([]byte(value))
+		if names[digest] = append(names[digest], name); len(value) < shortKey && before[digest] == nil {
+			g.Log.Warn(`a key is short enough to guess; replace it with "duduclaw secret generate"`, "key", name)
+		}
+	}
+	holders := make(map[digest]*holder, len(names))
+	for digest, names := range names {
+		key := keys[names[0]]
+		expiry, err := key.Expiry()
+		if len(names) > 1 {
+			g.Log.Error("keys have the same value, so none of them admits anybody", "keys", names)
+			continue
+		} else if err != nil || !expiry.IsZero() && !time.Now().Before(expiry) {
+			continue
+		}
+		h, lane := before[digest], cmp.Or(key.Lane, policy.Normal)
+		if h == nil || h.ctx.Err() != nil || h.name != names[0] || h.agent != key.Agent || h.role != key.Role || h.lane != lane {
+			h = &holder{
+				name: names[0], agent: key.Agent, role: key.Role, lane: lane,
+				sessions: map[string]*mcpSession{}, feeds: map[string]*feed{}, watchers: map[*mergedListener]bool{},
+			}
+			h.ctx, h.revoke = context.WithCancelCause(g.ctx)
+			context.AfterFunc(h.ctx, func() { g.pool.closeOwnedBy(h) })
+		}
+		h.buckets.set(key.Rate)
+		h.expireAt(expiry)
+		holders[digest] = h
+	}
+	return holders
+}
+
+func (h *holder) expireAt(expiry time.Time) {
+	if h.timer != nil {
+		h.timer.Stop()
+	}
+	if expiry.IsZero() {
+		h.expiry.Store(nil)
+		return
+	}
+	h.expiry.Store(&expiry)
+	h.timer = time.AfterFunc(time.Until(expiry), func() { h.revoke(errKeyRevoked) })
+}
+
+// isValid also reads the wall clock, since a timer stands still while the machine sleeps.
+func (h *holder) isValid() bool {
+	if expiry := h.expiry.Load(); expiry != nil && !time.Now().Before(*expiry) {
+		h.revoke(errKeyRevoked)
+	}
+	return h.ctx.Err() == nil
+}
+
+// authenticate finds a key's holder, and charges them for one request.
+func (t *terms) authenticate(key string) (*holder, error) {
+	if key == "" {
+		return nil, refusalf(http.StatusUnauthorized, `a key is needed; send it as "Authorization: Bearer KEY"`)
+	}
+	h := t.keys[sha256.Sum256([]byte(key))]
+	if h == nil || !h.isValid() {
+		return nil, refusalf(http.StatusUnauthorized, "the key is unknown or has expired")
+	}
+	return h, h.buckets.requests.take("requests")
+}
+
+func bearer(r *http.Request) string {
+	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(key)
+}
+
+// sweep ends what a holder has left unused for too long.
+func (h *holder) sweep() {
+	if !h.isValid() {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	maps.DeleteFunc(h.sessions, func(_ string, s *mcpSession) bool { return s.endIfIdle(sessionLifetime) })
+	maps.DeleteFunc(h.feeds, func(_ string, f *feed) bool { return f.endIfIdle(feedLifetime) })
+}
+
+// A Person is the holder of a key with a role.
+type Person struct {
+	Name string // the key's
+	Role schema.Role
+	// Key ends when the key is removed, changed or expires, and whatever it opened should too.
+	Key context.Context
+}
+
+// Identify returns the person who holds a key, and charges them for one request.
+// Its error is fit to show, and to pass to Refuse.
+func (g *Gateway) Identify(key string) (Person, error) {
+	h, err := g.terms.Load().authenticate(key)
+	if err != nil {
+		return Person{}, err
+	}
+	if h.role == "" {
+		return Person{}, refusalf(http.StatusForbidden, "this is an agent's key; a key with a role is needed")
+	}
+	return Person{h.name, h.role, h.ctx}, nil
+}
+
+// Authorize checks a request's Host, Origin and bearer key, which must have at least that role.
+func (g *Gateway) Authorize(r *http.Request, role schema.Role) (Person, error) {
+	if err := g.CheckOrigin(r); err != nil {
+		return Person{}, err
+	}
+	person, err := g.Identify(bearer(r))
+	if err == nil && !person.Role.Includes(role) {
+		return Person{}, refusalf(http.StatusForbidden, "this needs the role %s, and the key has %s", role, person.Role)
+	}
+	return person, err
+}
+
+// CheckOrigin refuses a request whose Host or Origin is not declared.
+func (g *Gateway) CheckOrigin(r *http.Request) error { return g.terms.Load().origins.check(r) }
+
+// Refuse answers with an error of Identify, Authorize or CheckOrigin, under the status that it calls for.
+func Refuse(w http.ResponseWriter, err error) { refuse(w, nil, err) }
+
+// ended is why a holder's call was cut short.
+func ended(ctx context.Context) error {
+	if cause := context.Cause(ctx); !errors.Is(cause, errShutdown) {
+		return cause
+	}
+	return refusalf(http.StatusServiceUnavailable, "%v, so the outcome of a call in flight is unknown", errShutdown)
+}

@@ -1,0 +1,179 @@
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"duduclaw.dev/duduclaw/schema"
+)
+
+const (
+	headerTime     = 10 * time.Second
+	bodyTime       = 2 * time.Minute
+	keepAliveTime  = 2 * time.Minute
+	maxHeaderBytes = 64 << 10
+	// drainTime is how long calls in flight get when a listener closes.
+	drainTime = 10 * time.Second
+	// rebindPause is how soon an address that could not be had is tried again.
+	rebindPause = 2 * time.Second
+)
+
+// An Address is where and how to listen. With no Bind, nothing listens.
+type Address struct {
+	Bind string
+	TLS  schema.TLS
+}
+
+// A Listener serves a Gateway at an address that may change while it runs.
+type Listener struct {
+	gateway *Gateway
+	wanted  atomic.Pointer[Address]
+	moved   chan struct{}
+
+	current  Address
+	server   *http.Server
+	socket   net.Listener
+	draining sync.WaitGroup
+}
+
+// NewListener returns a Listener that has no address yet.
+func NewListener(g *Gateway) *Listener {
+	l := &Listener{gateway: g, moved: make(chan struct{}, 1)}
+	l.wanted.Store(&Address{})
+	return l
+}
+
+// Move changes the address. It does not wait.
+func (l *Listener) Move(address Address) {
+	l.wanted.Store(&address)
+	signal(l.moved)
+}
+
+// Run listens until ctx ends, and then closes the gateway. Only the first
+// address must be available; a later one is tried until it is.
+func (l *Listener) Run(ctx context.Context) error {
+	defer func() {
+		l.gateway.stopListening()
+		l.hangUp()
+		l.draining.Wait()
+		l.gateway.Close()
+	}()
+	if err := l.follow(); err != nil {
+		return err
+	}
+	var retry <-chan time.Time
+	for reported := ""; ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-l.moved:
+		case <-retry:
+		}
+		err := l.follow()
+		if retry = nil; err == nil {
+			reported = ""
+		} else if retry = time.After(rebindPause); err.Error() != reported {
+			reported = err.Error()
+			l.gateway.Log.Error("the gateway is not listening, and keeps trying", "error", err)
+		}
+	}
+}
+
+// follow gives up the old address first, even if the new one then fails: the
+// change may have been made to take the gateway off a network.
+func (l *Listener) follow() error {
+	wanted := *l.wanted.Load()
+	if wanted == l.current {
+		return nil
+	}
+	l.hangUp()
+	if wanted.Bind == "" {
+		return nil
+	}
+	var secure *tls.Config
+	if wanted.TLS != (schema.TLS{}) {
+		files := &certificate{files: wanted.TLS, log: l.gateway.Log}
+		if _, err := files.get(nil); err != nil {
+			return err
+		}
+		secure = &tls.Config{GetCertificate: files.get, NextProtos: []string{"h2", "http/1.1"}, MinVersion: tls.VersionTLS12}
+	}
+	socket, err := net.Listen("tcp", wanted.Bind)
+	if err != nil {
+		return fmt.Errorf("the gateway cannot %w; choose another address with --bind or gateway.bind", err)
+	}
+	url := "http://" + socket.Addr().String()
+	if secure != nil {
+		socket, url = tls.NewListener(socket, secure), "https://"+socket.Addr().String()
+	}
+	server := &http.Server{
+		Handler: l.gateway, ReadHeaderTimeout: headerTime, ReadTimeout: bodyTime, IdleTimeout: keepAliveTime,
+		MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(l.gateway.Log.Handler(), slog.LevelWarn),
+	}
+	l.current, l.server, l.socket = wanted, server, socket
+	l.gateway.Log.Info("the gateway is listening", "url", url)
+	l.draining.Go(func() {
+		if err := server.Serve(socket); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
+			l.gateway.Log.Error("the gateway has stopped listening", "error", err)
+		}
+	})
+	return nil
+}
+
+func (l *Listener) hangUp() {
+	server := l.server
+	if server == nil {
+		return
+	}
+	l.socket.Close() // now, so that the address is free
+	l.current, l.server = Address{}, nil
+	l.draining.Go(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), drainTime)
+		defer cancel()
+		_ = server.Shutdown(ctx) // what is left is cut off
+		server.Close()
+	})
+}
+
+// A certificate is read again when either of its files changes, as at a renewal.
+type certificate struct {
+	files schema.TLS
+	log   *slog.Logger
+
+	mu       sync.Mutex
+	modified [2]time.Time
+	loaded   *tls.Certificate
+}
+
+func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	var modified [2]time.Time
+	for i, path := range []string{c.files.CertFile, c.files.KeyFile} {
+		if info, err := os.Stat(path); err == nil {
+			modified[i] = info.ModTime()
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.loaded != nil && modified == c.modified {
+		return c.loaded, nil
+	}
+	c.modified = modified
+	switch loaded, err := tls.LoadX509KeyPair(c.files.CertFile, c.files.KeyFile); {
+	case err == nil:
+		c.loaded = &loaded
+	case c.loaded == nil:
+		return nil, fmt.Errorf("the gateway's certificate cannot be used: %w; check gateway.tls", err)
+	default: // the two files are not replaced at the same moment
+		c.log.Warn("the gateway's new certificate cannot be used, so the old one stays", "error", err)
+	}
+	return c.loaded, nil
+}

@@ -1,0 +1,128 @@
+package gateway
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+	"sync"
+
+	"duduclaw.dev/duduclaw/bridge/wire"
+	"duduclaw.dev/duduclaw/schema/rawjson"
+)
+
+const (
+	separator = "__"
+	// maxName is the longest name of a tool that every model's API takes.
+	maxName = 64
+	// markLength is that of the ending, "_" and eight hex digits, of a name that had to be changed.
+	markLength = 9
+)
+
+// A kind is one of the lists that servers keep.
+type kind struct{ member, key, changed string }
+
+func kindOf(method string) kind {
+	switch method {
+	case wire.MethodListTools:
+		return kind{"tools", "name", wire.NotifyToolsChanged}
+	case wire.MethodListPrompts:
+		return kind{"prompts", "name", wire.NotifyPromptsChanged}
+	case wire.MethodListResources:
+		return kind{"resources", "uri", wire.NotifyResourcesChanged}
+	}
+	return kind{"resourceTemplates", "uriTemplate", wire.NotifyResourcesChanged}
+}
+
+// An entry is a tool, prompt, resource or template under the name that clients of /mcp know.
+type entry struct {
+	own, public string
+	definition  []byte
+}
+
+// entries renames tools and prompts. Resources keep their URIs, since results refer to them.
+func (k kind) entries(prefix string, definitions []byte) (entries []entry) {
+	for definition := range rawjson.Elements(definitions) {
+		name := rawjson.GetText(definition, k.key)
+		e := entry{name, name, definition}
+		if k.key == "name" {
+			e.public = publicName(prefix, name)
+			e.definition = rawjson.Set(definition, rawjson.Quote(e.public), k.key)
+		}
+		entries = append(entries, e)
+	}
+	return entries
+}
+
+// publicName depends on nothing but the server and the name, so it never changes.
+func publicName(prefix, name string) string {
+	if len(prefix)+len(name) <= maxName && !strings.ContainsFunc(name, isNotNameRune) {
+		return prefix + name
+	}
+	legal := strings.Map(func(r rune) rune {
+		if isNotNameRune(r) {
+			return '_'
+		}
+		return r
+	}, name)
+	sum := sha256.Sum256([]byte(name))
+	return prefix + legal[:min(len(legal), max(0, maxName-markLength-len(prefix)))] + "_" + hex.EncodeToString(sum[:4])
+}
+
+func isNotNameRune(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '-'
+}
+
+func looksChanged(name string) bool {
+	return len(name) >= markLength && name[len(name)-markLength] == '_' && strings.Trim(name[len(name)-markLength+1:], "0123456789abcdef") == ""
+}
+
+// toolbox is the agent's server whose tools keep their bare names, or "".
+func (c client) toolbox() (first string) {
+	config := c.gateway.terms.Load().config
+	for server := range config.Agents[c.holder.agent].Servers {
+		if config.Servers[server].IsToolbox() && (first == "" || server < first) {
+			first = server
+		}
+	}
+	return first
+}
+
+func (c client) prefixOf(server string) string {
+	if server == c.toolbox() {
+		return ""
+	}
+	return server + separator
+}
+
+// An index keeps the names in an upstream's latest listings, by method.
+type index struct {
+	mu    sync.Mutex
+	names map[string]map[string]string // own names by public ones
+}
+
+func (x *index) store(method string, entries []entry) (first bool) {
+	names := make(map[string]string, len(entries))
+	for _, e := range slices.Backward(entries) {
+		names[e.public] = e.own
+	}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.names == nil {
+		x.names = map[string]map[string]string{}
+	}
+	first, x.names[method] = x.names[method] == nil, names
+	return first
+}
+
+// known is what a server last listed to this client, if anything.
+func (c client) known(server, method string) map[string]string {
+	u, err := c.acquire(server)
+	if err != nil {
+		return nil
+	}
+	defer u.release()
+	u.index.mu.Lock()
+	defer u.index.mu.Unlock()
+	return u.index.names[method]
+}
