@@ -1,10 +1,10 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"duduclaw.dev/duduclaw/bridge/wire"
@@ -45,10 +45,14 @@ func (h *handshake) run() error {
 		return h.discover(startPatience)
 	case h.known == schema.EraModern:
 		return h.either(h.discover, h.initialize)
-	case cmp.Or(h.known, h.likely) == schema.EraLegacy:
+	case h.known == schema.EraLegacy || h.likely == schema.EraLegacy && !h.session.options.Probe:
 		return h.either(h.initialize, h.discover)
 	}
-	return h.probe()
+	if err := h.probe(); err != nil || h.era == h.likely || !h.speaksLegacy() {
+		return err
+	}
+	_ = h.initialize(patience) // spares the translation; if it fails, the link stays modern
+	return nil
 }
 
 // dial gives the link a new pipe, in place of any that it had.
@@ -135,6 +139,11 @@ func (h *handshake) discovery() *wire.Message {
 }
 
 func (h *handshake) discovered(reply *wire.Message) error {
+	if reply.Code() == wire.CodeUnsupportedVersion && isModern(reply) {
+		if again := h.roundTrip(h.discovery(), patience); isModern(again) { // the revision may be one that it lists
+			reply = again
+		}
+	}
 	switch {
 	case isModern(reply):
 		h.era, h.welcome = schema.EraModern, reply.Result
@@ -155,6 +164,16 @@ func isModern(reply *wire.Message) bool {
 	}
 	for version := range rawjson.Elements(versions) {
 		if rawjson.GetText(version) >= wire.ModernVersion {
+			return true
+		}
+	}
+	return false
+}
+
+// speaksLegacy reports whether a modern server also offers a legacy revision.
+func (h *handshake) speaksLegacy() bool {
+	for version := range rawjson.Elements(rawjson.Get(h.welcome, "supportedVersions")) {
+		if slices.Contains(LegacyVersions(), rawjson.GetText(version)) {
 			return true
 		}
 	}

@@ -40,6 +40,9 @@ type Options struct {
 	Client wire.Peer
 	// Era pins the server's era.
 	Era schema.Era
+	// Probe asks for the era before a legacy client's initialize too. That suits
+	// HTTP, where it is quick and harmless, and a modern server may take initialize.
+	Probe bool
 	// Shared says that requests come from several clients, so that a legacy
 	// server's question is refused when it could be meant for more than one.
 	Shared bool

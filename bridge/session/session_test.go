@@ -94,6 +94,25 @@ func TestFindingTheEra(t *testing.T) {
 	}
 }
 
+func TestProbingBeforeALegacyClientsHandshake(t *testing.T) {
+	for versions, want := range map[string]string{
+		`["2026-07-28"]`:              "server/discover",
+		`["2026-07-28","2025-11-25"]`: "server/discover initialize initialized",
+	} {
+		run(t, versions, func(t *testing.T) {
+			s := newStage(t, session.Options{Probe: true}, func(p *process, m *wire.Message) {
+				if m.Method == wire.MethodDiscover {
+					p.answer(m, `{"supportedVersions":`+versions+`}`)
+				} else {
+					legacyServer(p, m)
+				}
+			})
+			s.call(t, wire.MethodInitialize, hello)
+			s.started()[0].got.wantMethods(t, want)
+		})
+	}
+}
+
 func TestALegacyClientReachesAModernServer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newStage(t, session.Options{}, func(p *process, m *wire.Message) {
