@@ -1,5 +1,116 @@
 package cli
 
-import "github.com/urfave/cli/v2"
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
 
-func (a *app) auditCommand() *cli.Command { return nil }
+	"github.com/go-json-experiment/json"
+	"github.com/urfave/cli/v2"
+
+	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/home"
+	"duduclaw.dev/duduclaw/schema/text"
+)
+
+func (a *app) auditCommand() *cli.Command {
+	var filter home.AuditFilter
+	only := func(name, placeholder string, field *string) cli.Flag {
+		return &cli.StringFlag{Name: name, Usage: "only records whose " + name + " is `" + placeholder + "`", Destination: field}
+	}
+	return &cli.Command{
+		Name:        "audit",
+		Usage:       "show the log of calls, decisions and changes",
+		Description: "duduclaw audit --agent nova --verdict block --since 24h\nduduclaw audit --follow --json",
+		Flags: []cli.Flag{
+			only("event", "NAME", &filter.Like.Event), only("agent", "NAME", &filter.Like.Agent),
+			only("server", "NAME", &filter.Like.Server), only("tool", "NAME", &filter.Like.Tool),
+			only("verdict", "VERDICT", &filter.Like.Verdict), only("id", "ID", &filter.Like.ID),
+			&cli.StringFlag{Name: "since", Usage: "only records since `WHEN`: a duration such as 7d, or an RFC 3339 time"},
+			&cli.UintFlag{Name: "limit", Value: 100, Usage: "show the newest `N`; 0 means all"},
+			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on showing new records; with --json, an object to a line"},
+			jsonFlag(),
+		},
+		Action: func(c *cli.Context) error { return a.showAudit(c, filter) },
+	}
+}
+
+func (a *app) showAudit(c *cli.Context, filter home.AuditFilter) error {
+	h, err := a.home()
+	if err != nil {
+		return err
+	}
+	if verdict := filter.Like.Verdict; verdict != "" && verdict != "allow" && verdict != "ask" && verdict != "block" {
+		return fmt.Errorf("%q is not a verdict; use allow, ask or block", verdict)
+	}
+	if filter.Since, err = parseAuditSince(c.String("since")); err != nil {
+		return err
+	}
+	filter.Limit = int(c.Uint("limit"))
+	asJSON, follow, shown := c.Bool("json"), c.Bool("follow"), 0
+	asArray := asJSON && !follow
+	err = h.ReadAudit(c.Context, filter, follow, func(record home.AuditRecord) error {
+		if shown++; !asJSON {
+			_, err := fmt.Fprintln(a.stdout, auditLine(record))
+			return err
+		}
+		data, err := json.Marshal(record)
+		if err != nil {
+			return err
+		}
+		// An array is written as it is read, since the log may not fit in memory.
+		format := "%s\n"
+		if asArray && shown == 1 {
+			format = "[\n  %s"
+		} else if asArray {
+			format = ",\n  %s"
+		}
+		_, err = fmt.Fprintf(a.stdout, format, data)
+		return err
+	})
+	switch {
+	case err != nil || follow:
+	case c.Context.Err() != nil:
+		err = c.Context.Err()
+	case asArray && shown == 0:
+		_, err = fmt.Fprintln(a.stdout, "[]")
+	case asArray:
+		_, err = fmt.Fprintln(a.stdout, "\n]")
+	case shown == 0:
+		a.say("No records match.")
+	}
+	return err
+}
+
+func parseAuditSince(since string) (time.Time, error) {
+	if since == "" {
+		return time.Time{}, nil
+	}
+	var ago schema.Duration
+	if ago.UnmarshalText([]byte(since)) == nil {
+		return time.Now().Add(-time.Duration(ago)), nil
+	}
+	at, err := time.Parse(time.RFC3339, since)
+	if err != nil {
+		return at, fmt.Errorf(`--since %q is not a duration or a time; write it like "2h", "7d" or "2026-01-31T09:00:00Z"`, since)
+	}
+	return at, nil
+}
+
+func auditLine(record home.AuditRecord) string {
+	words := []string{record.Time.Local().Format(time.RFC3339), record.Event}
+	fields := record.Fields()
+	for _, field := range fields[1:] {
+		if strings.ContainsAny(field.Value, ` "=`) {
+			field.Value = strconv.Quote(field.Value)
+		}
+		if field.Value != "" {
+			words = append(words, field.Name+"="+field.Value)
+		}
+	}
+	if record.Count != 0 {
+		words = append(words, "count="+strconv.Itoa(record.Count))
+	}
+	return text.Line(strings.Join(words, " "))
+}

@@ -1,10 +1,12 @@
 package home
 
 import (
-	"os"
+	"strconv"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"duduclaw.dev/duduclaw/schema/text"
 )
 
 // An AuditRecord is one line of the audit log. It holds names and ids, never
@@ -32,27 +34,39 @@ type Auditor interface {
 	Record(AuditRecord) error
 }
 
-// An AuditLog appends to a home's audit log, beside any other process.
-type AuditLog struct{ path string }
+// lineStart opens every line, and cannot occur within one.
+const lineStart = `{"time":"`
 
-// AuditLog returns a writer for the audit log, which opens it on first use.
-func (h *Home) AuditLog() *AuditLog { return &AuditLog{h.AuditPath()} }
-
-// Record appends one line.
-func (l *AuditLog) Record(record AuditRecord) error {
-	record.Time = time.Now().UTC()
-	line, err := json.Marshal(record)
-	if err != nil {
-		return err
+// appendLine is written out by hand because it runs for every call.
+func (r *AuditRecord) appendLine(line []byte) []byte {
+	line = append(r.Time.AppendFormat(append(line, lineStart...), time.RFC3339Nano), '"')
+	for _, field := range r.Fields() {
+		line = field.appendTo(line)
 	}
-	file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, FileMode)
-	if err != nil {
-		return err
+	if r.Count != 0 {
+		line = strconv.AppendInt(append(line, `,"count":`...), int64(r.Count), 10)
 	}
-	defer file.Close()
-	_, err = file.Write(append(line, '\n'))
-	return err
+	return append(line, "}\n"...)
 }
 
-// Close releases the file.
-func (l *AuditLog) Close() error { return nil }
+// An AuditField is one text field of a record.
+type AuditField struct{ Name, Value string }
+
+// Fields lists the text fields, the event first.
+func (r *AuditRecord) Fields() [13]AuditField {
+	return [...]AuditField{
+		{"event", r.Event}, {"agent", r.Agent}, {"server", r.Server}, {"tool", r.Tool}, {"effect", r.Effect},
+		{"verdict", r.Verdict}, {"basis", r.Basis}, {"rule", r.Rule}, {"lane", r.Lane}, {"actor", r.Actor},
+		{"id", r.ID}, {"outcome", r.Outcome}, {"reason", r.Reason},
+	}
+}
+
+func (f AuditField) appendTo(line []byte) []byte {
+	const longest = 1024 // a client chooses a tool's name, and must not flush the log with it
+	if f.Value == "" {
+		return line
+	}
+	line = append(append(append(line, `,"`...), f.Name...), `":`...)
+	line, _ = jsontext.AppendQuote(line, text.Clip(f.Value, longest)) // invalid UTF-8 is replaced
+	return line
+}
