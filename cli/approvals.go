@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"log/slog"
 	"os"
-	"os/user"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -50,7 +48,7 @@ func (a *app) approvals(log *slog.Logger) (*approval.Broker, error) {
 }
 
 func (a *app) listApprovals(c *cli.Context) error {
-	broker, err := a.approvals(slog.Default())
+	broker, err := a.approvals(a.warningLog())
 	if err != nil {
 		return err
 	}
@@ -100,11 +98,11 @@ func (a *app) decideCommand(name, usage string, approve bool) *cli.Command {
 		Description: "duduclaw approvals " + name + " 7gq2mz4kd3xa",
 		Flags:       []cli.Flag{jsonFlag()},
 		Action: func(c *cli.Context) error {
-			broker, err := a.approvals(slog.Default())
+			broker, err := a.approvals(a.warningLog())
 			if err != nil {
 				return err
 			}
-			request, err := broker.Decide(c.Context, c.Args().First(), approve, operatorName())
+			request, err := broker.Decide(c.Context, c.Args().First(), approve, loginName())
 			if err != nil {
 				return err
 			} else if c.Bool("json") {
@@ -114,13 +112,4 @@ func (a *app) decideCommand(name, usage string, approve bool) *cli.Command {
 			return nil
 		},
 	}
-}
-
-// operatorName is the account that runs this command, for the audit log.
-func operatorName() string {
-	var name string
-	if account, err := user.Current(); err == nil {
-		name = account.Username
-	}
-	return "cli:" + cmp.Or(name, fmt.Sprintf("uid %d", os.Getuid()))
 }

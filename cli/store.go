@@ -6,15 +6,16 @@ import (
 )
 
 // store is the home's store, which is opened by the first call that needs it.
-// Each call makes another, so a command asks once and hands it on.
 func (a *app) store() (*store.Store, error) {
 	h, err := a.home()
 	if err != nil {
 		return nil, err
 	}
-	s := store.New(h)
-	a.onExit(s.Close)
-	return s, nil
+	if a.state == nil {
+		a.state = store.New(h)
+		a.onExit(a.state.Close)
+	}
+	return a.state, nil
 }
 
 // auditor writes to the home's audit log.
@@ -23,7 +24,9 @@ func (a *app) auditor() (home.Auditor, error) {
 	if err != nil {
 		return nil, err
 	}
-	log := h.AuditLog()
-	a.onExit(log.Close)
-	return log, nil
+	if a.audit == nil {
+		a.audit = h.AuditLog()
+		a.onExit(a.audit.Close)
+	}
+	return a.audit, nil
 }
