@@ -45,7 +45,7 @@ func Main(args []string) int {
 
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	root := a.root()
-	err := root.RunContext(ctx, arrangeArgs(root, args))
+	err := root.RunContext(withEvaluator(ctx), arrangeArgs(root, args))
 	for _, cleanup := range slices.Backward(a.cleanups) {
 		if cleanupErr := cleanup(); err == nil {
 			err = cleanupErr
@@ -74,7 +74,7 @@ func (a *app) root() *cli.App {
 		},
 		Commands: slices.Concat(
 			category("1. Write", a.initCommand(), a.importCommand(), a.searchCommand(), a.addCommand(), a.schemaCommand(), a.secretCommand()),
-			category("2. Check", a.validateCommand(), a.testCommand(), a.explainCommand()),
+			category("2. Check", a.validateCommand(), a.testCommand(), a.explainCommand(), a.evaluateCommand()),
 			category("3. Change", a.planCommand(), a.applyCommand(), a.lockCommand()),
 			category("4. Run", a.serveCommand(), a.httpServerCommand(), a.runCommand(), a.consoleCommand(), a.proxyCommand()),
 			category("5. Operate", a.loginCommand(), a.logoutCommand(), a.statusCommand(), a.doctorCommand(), a.toolsCommand(), a.callCommand(),
