@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"duduclaw.dev/duduclaw/schema/reach"
@@ -27,10 +28,17 @@ type guard struct {
 	declaredHost  string
 	lookup        func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	dialUnchecked dialFunc
+
+	passed atomic.Pointer[pass] // the latest, which spares a run of proxied requests a lookup each
+}
+
+type pass struct {
+	host  string
+	until time.Time
 }
 
 func newGuard(rules reach.Rules, declaredHost string, options Options) *guard {
-	g := &guard{rules, declaredHost, options.Lookup, options.Dial}
+	g := &guard{rules: rules, declaredHost: declaredHost, lookup: options.Lookup, dialUnchecked: options.Dial}
 	if g.lookup == nil {
 		g.lookup = net.DefaultResolver.LookupNetIP
 	}
@@ -62,16 +70,19 @@ func (g *guard) resolve(ctx context.Context, host string) ([]netip.Addr, error) 
 // checkProxied checks a host that a proxy will connect to. Where only the
 // proxy can resolve names, the operator's own is taken on trust.
 func (g *guard) checkProxied(ctx context.Context, host string) error {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	_, err := g.resolve(ctx, host)
-	switch {
-	case err == nil || IsRefused(err):
-		return err
-	case strings.EqualFold(host, g.declaredHost):
+	if last := g.passed.Load(); last != nil && last.host == host && time.Now().Before(last.until) {
 		return nil
 	}
-	return fmt.Errorf("cannot check that %s is public before handing it to the proxy: %w", host, err)
+	limited, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	switch _, err := g.resolve(limited, host); {
+	case IsRefused(err), err != nil && ctx.Err() != nil:
+		return err
+	case err != nil && !strings.EqualFold(host, g.declaredHost):
+		return fmt.Errorf("cannot check that %s is public before handing it to the proxy: %w", host, err)
+	}
+	g.passed.Store(&pass{host, time.Now().Add(idleTimeout)})
+	return nil
 }
 
 func (g *guard) dial(ctx context.Context, network, address string) (net.Conn, error) {

@@ -74,8 +74,8 @@ func (c *call) run() {
 	if err == nil && c.ctx.Err() == nil {
 		err = c.exchange()
 	}
-	if err != nil {
-		c.fail(err)
+	if err != nil && c.settle() {
+		c.Fail(c.request.ID, err)
 	}
 }
 
@@ -99,11 +99,15 @@ func (c *call) settle() bool {
 	return true
 }
 
-func (c *call) fail(cause error) {
-	if c.settle() {
-		c.abort()
-		c.Fail(c.request.ID, cause)
+// giveUp fails a call from outside its worker. It is stopped first, so that one
+// which is found unsent stays so.
+func (c *call) giveUp(cause error) bool {
+	if !c.settle() {
+		return false
 	}
+	c.abort()
+	c.Fail(c.request.ID, c.interrupted(cause))
+	return true
 }
 
 // succeed passes on the server's reply.
@@ -151,8 +155,7 @@ func (c *call) onSilence() {
 	case method == wire.MethodListen || method == methodEventStream:
 	case len(c.Incoming().Requests()) > 0: // the server may be waiting for a person
 		c.heard()
-	default:
-		c.fail(c.interrupted(c.endpoint.errorf("sent nothing for %s (its timeout)", c.timeout)))
+	case c.giveUp(c.endpoint.errorf("sent nothing for %s (its timeout)", c.timeout)):
 		c.cancelRemotely(wire.NewNotification(wire.NotifyCancelled, rawjson.Set(nil, c.request.ID, "requestId")))
 	}
 }

@@ -166,7 +166,7 @@ func (p *pipe) abandon() {
 func (p *pipe) failCalls(cause error) {
 	cause = wire.Mark(cause, wire.ErrConnectionLost)
 	for _, c := range p.inFlight() {
-		c.fail(c.interrupted(cause))
+		c.giveUp(cause)
 	}
 	p.Shutdown(cause)
 }

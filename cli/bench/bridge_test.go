@@ -16,7 +16,12 @@ import (
 // TestBridge measures mcp-remote-bridge, with rules, the audit log and a bearer
 // token on, beside two bridges that have none of those, and beside no bridge.
 func TestBridge(t *testing.T) {
-	upstream := rig.Start(t, exec.Command("mcpbench", "upstream", "--listen", "127.0.0.1:0", "--reply", "sse"))
+	t.Run("json", func(t *testing.T) { measureBridges(t, "json", "echo,blob") })
+	t.Run("sse", func(t *testing.T) { measureBridges(t, "sse", "echo") }) // a peer times out on a 16 MiB event
+}
+
+func measureBridges(t *testing.T, replyFormat, phases string) {
+	upstream := rig.Start(t, exec.Command("mcpbench", "upstream", "--listen", "127.0.0.1:0", "--reply", replyFormat))
 	rig.Eventually(t, "the upstream listens", func() bool { return strings.HasSuffix(upstream.Output.String(), "\n") })
 	url := strings.TrimSpace(upstream.Output.String())
 	r := rig.New(t, fmt.Sprintf(`
@@ -27,11 +32,11 @@ agents: nova: {servers: up: {}, %s}`, url, twentyRules("up")))
 	r.Apply()
 
 	bridge := func(command ...string) func() figures {
-		return mcpbench(t, r.Env, append([]string{"stdio", "--phases", "echo,blob", "--"}, command...)...)
+		return mcpbench(t, r.Env, append([]string{"stdio", "--phases", phases, "--"}, command...)...)
 	}
 	script := func(path string) string { return filepath.Join(os.Getenv("NODE_MODULES"), path) }
 	all := interleave(
-		mcpbench(t, r.Env, "http", "--phases", "echo,blob", "--url", url),
+		mcpbench(t, r.Env, "http", "--phases", phases, "--url", url),
 		bridge("duduclaw", "mcp-remote-bridge", "--agent", "nova", "--server", "up"),
 		bridge("node", script("mcp-remote/dist/proxy.js"), url, "--allow-http", "--transport", "http-only", "--silent"),
 		bridge("node", script("supergateway/dist/index.js"), "--streamableHttp", url, "--logLevel", "none"),
@@ -44,12 +49,15 @@ agents: nova: {servers: up: {}, %s}`, url, twentyRules("up")))
 		fmt.Printf("%-14s%10.1f%10.0f%10.0f%10.0f%11.0f%10.0f\n", name, all[i][start], all[i][p50], all[i][rate], all[i][cpu], all[i][large]/1000, all[i][peak])
 	}
 	least := func(name string) float64 { return min(mcpRemote[name], supergateway[name]) }
-	report("Bridge, stdio to HTTP",
-		target{"start ms", ours[start], mcpRemote[start] / 25, false, "1/25 of mcp-remote"},
-		target{"added p50 µs", ours[p50] - direct[p50], (least(p50) - direct[p50]) / 2, false, "half of what the best peer adds"},
-		target{"calls/s, 32 in flight", ours[rate], 4 * max(mcpRemote[rate], supergateway[rate]), true, "4 × best peer"},
-		target{"CPU µs/call, 32 in flight", ours[cpu], least(cpu) / 4, false, "1/4 of best peer"},
-		target{"16 MiB ms", ours[large] / 1000, least(large) / 2000, false, "half of best peer"},
-		target{"peak MiB under load", ours[peak], mcpRemote[peak] / 10, false, "1/10 of mcp-remote"},
-	)
+	targets := []target{
+		{"start ms", ours[start], mcpRemote[start] / 25, false, "1/25 of mcp-remote"},
+		{"added p50 µs", ours[p50] - direct[p50], (least(p50) - direct[p50]) / 2, false, "half of what the best peer adds"},
+		{"calls/s, 32 in flight", ours[rate], 4 * max(mcpRemote[rate], supergateway[rate]), true, "4 × best peer"},
+		{"CPU µs/call, 32 in flight", ours[cpu], least(cpu) / 4, false, "1/4 of best peer"},
+		{"peak MiB under load", ours[peak], mcpRemote[peak] / 10, false, "1/10 of mcp-remote"},
+	}
+	if _, measured := ours[large]; measured {
+		targets = append(targets, target{"16 MiB ms", ours[large] / 1000, least(large) / 2000, false, "half of best peer"})
+	}
+	report("Bridge, stdio to HTTP, replies as "+replyFormat, targets...)
 }

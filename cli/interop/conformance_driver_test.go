@@ -32,10 +32,6 @@ func TestConformanceDriver(t *testing.T) {
 	server := d.ask(wire.MethodInitialize, `{"protocolVersion":"2025-11-25","clientInfo":{"name":"driver","version":"1"},`+
 		`"capabilities":{"elicitation":{},"sampling":{},"roots":{}}}`)
 	d.bridge.Notify(wire.NewNotification(wire.NotifyInitialized, nil))
-	if scenario == "initialize" {
-		d.bridge.Request(wire.NewRequest(wire.MethodListTools, nil), wire.OnReply(wire.Nobody{}, func(*wire.Message) {}))
-		return
-	}
 
 	tools := rawjson.Get(d.ask(wire.MethodListTools, "{}"), "tools")
 	if calls := rawjson.Get(context, "toolCalls"); calls != nil {
