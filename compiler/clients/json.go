@@ -21,6 +21,11 @@ func (jsonFormat) create(section string, entries map[string]any) ([]byte, error)
 }
 
 func (jsonFormat) parse(section string, data []byte) (document, error) {
+	// The parser recurses without a bound, and no file nests deeper than it has brackets.
+	const maxBrackets = 100_000
+	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > maxBrackets {
+		return nil, fmt.Errorf("it has more than %d objects and arrays", maxBrackets)
+	}
 	root, err := hujson.Parse(slices.Clone(data))
 	if err != nil {
 		return nil, fmt.Errorf("it is not valid JSON at %s", regexp.MustCompile(`line \d+, column \d+`).FindString(err.Error()))

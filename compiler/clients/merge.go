@@ -12,6 +12,9 @@ import (
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
+// MaxFileSize is the most bytes that a client's file may have.
+const MaxFileSize = 4 << 20
+
 // A format is a syntax of client files.
 type format interface {
 	// create gives a file that holds only these entries.

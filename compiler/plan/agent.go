@@ -37,12 +37,14 @@ func (p *planner) planAgents() error {
 	if err != nil {
 		return err
 	}
-	for _, agent := range p.agents {
+	for i, agent := range p.agents {
 		if agent.policyChange.Path != "" {
 			p.plan.Files = append(p.plan.Files, agent.policyChange)
 		}
 		agent.bundle.report(p.plan)
-		p.adopt(agent.entries)
+		if p.adopt(agent.entries); agent.entries.problem != "" {
+			p.next.Entries[p.Home.EntriesPath(names[i])] = agent.entries.owned
+		}
 	}
 	return nil
 }
@@ -52,9 +54,16 @@ func (p *planner) planAgent(name string) (work *agentWork, err error) {
 	if work.bundle, err = p.compareSealed(p.Home.BundlePath(name), func() (any, bool) { return p.bundleOf(name) }); err != nil {
 		return nil, err
 	}
-	owned := slices.Collect(maps.Keys(p.previous.Config.Agents[name].Servers))
-	work.entries = p.planEntries(p.Home.EntriesPath(name), clients.Claude(), name, clients.Wanted{Launches: p.host().Launches(&p.next.Config, name), Owned: owned})
+	wanted := clients.Wanted{Launches: p.host().Launches(&p.next.Config, name), Owned: p.ownedInHome(name)}
+	work.entries = p.planEntries(p.Home.EntriesPath(name), clients.Claude(), name, wanted)
 	return work, p.planPolicy(name, work)
+}
+
+func (p *planner) ownedInHome(agent string) []string {
+	if owned, listed := p.previous.Entries[p.Home.EntriesPath(agent)]; listed {
+		return owned
+	}
+	return slices.Collect(maps.Keys(p.previous.Config.Agents[agent].Servers))
 }
 
 func policyOf(applied *home.Applied, agent string) home.AgentPolicy {
@@ -163,8 +172,7 @@ func (p *planner) planRemovedAgents() error {
 		if err := errors.Join(p.remove(&p.revocations, p.Home.PolicyPath(name)), p.remove(&p.revocations, p.Home.BundlePath(name))); err != nil {
 			return err
 		}
-		owned := slices.Collect(maps.Keys(p.previous.Config.Agents[name].Servers))
-		p.adopt(p.planEntries(p.Home.EntriesPath(name), clients.Claude(), "", clients.Wanted{Owned: owned}))
+		p.adopt(p.planEntries(p.Home.EntriesPath(name), clients.Claude(), "", clients.Wanted{Owned: p.ownedInHome(name)}))
 	}
 	return nil
 }

@@ -20,22 +20,25 @@ type entriesWork struct {
 	change  FileChange
 	merged  clients.Merged
 	problem string
+	owned   []string // the entries that are ours afterwards
 }
 
 // planEntries plans a client file for an agent. With no agent, it takes our entries out.
 func (p *planner) planEntries(path string, client clients.Client, agent string, wanted clients.Wanted) entriesWork {
-	found, err := observe(path)
+	slices.Sort(wanted.Owned)
+	found, err := observeUpTo(path, clients.MaxFileSize)
 	if err != nil {
-		return entriesWork{problem: err.Error()}
+		return entriesWork{problem: err.Error(), owned: wanted.Owned}
 	} else if !found.exists() && agent == "" {
 		return entriesWork{}
 	}
 	wanted.Host = p.host()
 	merged, err := client.Merge(found.data, wanted)
 	if err != nil {
-		return entriesWork{problem: fmt.Sprintf("%s was left as it is: %v; mend or delete it, and apply again", path, err)}
+		return entriesWork{problem: fmt.Sprintf("%s was left as it is: %v; mend or delete it, and apply again", path, err), owned: wanted.Owned}
 	}
 	work := entriesWork{change: found.change(), merged: merged}
+	work.owned = slices.DeleteFunc(slices.Sorted(maps.Keys(wanted.Launches)), func(name string) bool { return slices.Contains(merged.Conflicts, name) })
 	if len(merged.Conflicts) > 0 {
 		work.problem = fmt.Sprintf(`%s has its own entry for %s, which bypasses the gate; rename or delete it, or let duduclaw take it over with agents: %q: replaces: %q: {}`,
 			path, strings.Join(merged.Conflicts, ", "), agent, merged.Conflicts[0])
@@ -44,16 +47,21 @@ func (p *planner) planEntries(path string, client clients.Client, agent string, 
 		work.write, work.change.Action = &write{observed: found}, Remove
 	} else if !bytes.Equal(merged.Data, found.data) {
 		work.write = &write{found, merged.Data, cmp.Or(found.mode, home.FileMode)}
-		work.change.Drift = p.entriesDrift(found, client, agent, wanted)
-		// Only names: someone may have pasted a credential into an entry.
-		for action, names := range map[Action][]string{Add: merged.Added, Update: merged.Changed, Remove: merged.Removed} {
-			for _, name := range names {
-				work.change.Fields = append(work.change.Fields, Field{Action: action, Path: name})
-			}
-		}
-		slices.SortFunc(work.change.Fields, func(a, b Field) int { return strings.Compare(a.Path, b.Path) })
+		work.change.Drift, work.change.Fields = p.entriesDrift(found, client, agent, wanted), entryFields(merged)
 	}
 	return work
+}
+
+// entryFields gives only names, as someone may have pasted a credential into an entry.
+func entryFields(merged clients.Merged) []Field {
+	var fields []Field
+	for action, names := range map[Action][]string{Add: merged.Added, Update: merged.Changed, Remove: merged.Removed} {
+		for _, name := range names {
+			fields = append(fields, Field{Action: action, Path: name})
+		}
+	}
+	slices.SortFunc(fields, func(a, b Field) int { return strings.Compare(a.Path, b.Path) })
+	return fields
 }
 
 // holdsOnlyOurs reports whether a file is of no use to anyone once our entries are gone.
@@ -94,7 +102,6 @@ func (p *planner) adopt(work entriesWork) {
 
 // planWorkspaces plans the client files outside the home.
 func (p *planner) planWorkspaces() error {
-	p.next.Entries = make(map[string][]string)
 	users := make(map[string]string) // by file, with links resolved
 	for _, name := range slices.Sorted(maps.Keys(p.next.Config.Agents)) {
 		path, client, err := clients.FileOf(p.next.Config.Agents[name].Client)
@@ -130,14 +137,10 @@ func realPath(path string) string {
 }
 
 func (p *planner) planWorkspace(agent, path string, client clients.Client) {
-	owned := p.previous.Entries[path]
-	wanted := clients.Wanted{Launches: p.host().Launches(&p.next.Config, agent), Owned: owned, Replaces: p.next.Config.Agents[agent].Replaces}
+	wanted := clients.Wanted{Launches: p.host().Launches(&p.next.Config, agent), Owned: p.previous.Entries[path], Replaces: p.next.Config.Agents[agent].Replaces}
 	work := p.planEntries(path, client, agent, wanted)
 	p.adopt(work)
-	if work.merged.Data != nil {
-		owned = slices.DeleteFunc(slices.Sorted(maps.Keys(wanted.Launches)), func(name string) bool { return slices.Contains(work.merged.Conflicts, name) })
-	}
-	p.next.Entries[path] = owned
+	p.next.Entries[path] = work.owned
 	if work.write == nil || !work.write.exists() {
 		return
 	}

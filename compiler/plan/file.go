@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"runtime"
 	"sync"
@@ -32,7 +33,9 @@ type observed struct {
 	mode fs.FileMode
 }
 
-func observe(path string) (observed, error) {
+func observe(path string) (observed, error) { return observeUpTo(path, math.MaxInt64) }
+
+func observeUpTo(path string, limit int64) (observed, error) {
 	found := observed{path: path}
 	// Opening a named pipe could wait for ever.
 	info, err := os.Stat(path)
@@ -43,6 +46,8 @@ func observe(path string) (observed, error) {
 		return found, err
 	case !info.Mode().IsRegular():
 		return found, fmt.Errorf("%s is not a regular file; move it aside", path)
+	case info.Size() > limit:
+		return found, fmt.Errorf("%s is over the limit of %d MiB; make it smaller", path, limit>>20)
 	}
 	found.mode = info.Mode().Perm()
 	if found.data, err = os.ReadFile(path); errors.Is(err, fs.ErrNotExist) {

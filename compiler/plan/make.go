@@ -42,10 +42,11 @@ type planner struct {
 	previous *home.Applied // its content
 	next     *home.Applied
 
-	resolved map[string]home.Resolution // the secrets in use, but for plan.Commands
-	agents   []*agentWork
-	sealed   []*sealedFile // runtime.age and resolved.age
-	backups  []backup
+	resolved      map[string]home.Resolution // the secrets in use, but for plan.Commands
+	serverSecrets map[string][]string        // what each server refers to, before any grant
+	agents        []*agentWork
+	sealed        []*sealedFile // runtime.age and resolved.age
+	backups       []backup
 
 	// The stages of an apply, but for those of agents and sealed.
 	preparations, revocations, entries, leftovers []write
@@ -102,6 +103,7 @@ func (p *planner) selectConfig() error {
 		}
 		p.next = &home.Applied{ConfigDir: p.ConfigDir, Branch: GitBranch(p.ConfigDir), Selection: p.Selection, Config: *config}
 	}
+	p.next.Entries = make(map[string][]string)
 	p.next.Version, p.next.Binary = home.FormatVersion, p.Binary.Path
 	p.plan.Name, p.plan.ConfigDir, p.plan.Selection = p.next.Config.Name, p.next.ConfigDir, p.next.Selection
 	return p.host().Check()

@@ -55,7 +55,9 @@ func (p *planner) compareSealed(path string, content func() (any, bool)) (*seale
 		return file, nil
 	}
 	if file.opened, err = p.Home.UnsealFile(path, found.data); err != nil {
-		// The identity is the right one, or resolved.age would not have opened.
+		if errors.Is(err, home.ErrOtherIdentity) && file.seal.File == recorded.File {
+			return nil, err // the file is as we wrote it, so the identity is not
+		}
 		file.drift = driftDamaged
 		return file, nil
 	}
@@ -136,15 +138,12 @@ func (p *planner) bundleOf(agent string) (bundle home.Bundle, pending bool) {
 	names := schema.SecretNames(config.Agents[agent].Values())
 	for name := range grants {
 		server, _ := config.GrantedServer(agent, name)
-		if len(p.resolved)+len(p.plan.Commands) > 0 {
-			own := server.SecretNames()
-			if slices.ContainsFunc(own, p.isPlain) {
-				server = p.withPlainValues(server)
-				own = server.SecretNames()
-			}
-			names = append(names, own...)
+		own := p.secretsOf(agent, name)
+		if slices.ContainsFunc(own, p.isPlain) {
+			server = p.withPlainValues(server)
+			own = server.SecretNames()
 		}
-		bundle.Servers[name] = server
+		bundle.Servers[name], names = server, append(names, own...)
 	}
 	bundle.Secrets, pending = p.values(names)
 	return bundle, pending

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"slices"
@@ -20,10 +19,8 @@ const secretWorkers = 8
 // resolveSecrets gets the value of each secret that this host needs, but leaves
 // a command that it has not run before to the apply.
 func (p *planner) resolveSecrets(ctx context.Context) error {
-	last, err := p.Home.ReadResolved()
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, home.ErrDamaged) {
-		last = new(home.Resolved)
-	} else if err != nil {
+	last, err := p.readResolved()
+	if err != nil {
 		return err
 	}
 	// The same words may run another script in another checkout.
@@ -56,6 +53,24 @@ func (p *planner) resolveSecrets(ctx context.Context) error {
 	return nil
 }
 
+// readResolved gives the values of the last finished apply. Those of one that
+// crashed belong to another config, and so perhaps to another URL.
+func (p *planner) readResolved() (*home.Resolved, error) {
+	found, err := observe(p.Home.ResolvedPath())
+	if err != nil || !found.exists() {
+		return new(home.Resolved), err
+	}
+	last := new(home.Resolved)
+	plain, err := p.Home.UnsealFile(found.path, found.data)
+	if err == nil {
+		last, err = home.Decode[home.Resolved](found.path, plain)
+	}
+	if errors.Is(err, home.ErrDamaged) || err == nil && p.keyedDigest(plain) != p.previous.Seals[p.sealName(found.path)].Content {
+		return new(home.Resolved), nil
+	}
+	return last, err
+}
+
 func sameSource(a, b schema.Secret) bool {
 	return a.Env == b.Env && a.File == b.File && a.Template == b.Template && slices.Equal(a.Command, b.Command)
 }
@@ -79,19 +94,28 @@ func (p *planner) resolve(ctx context.Context, names []string) {
 
 func (p *planner) secretsInUse() []string {
 	config := &p.next.Config
-	names := runtimeSecretNames(config)
-	if len(config.Secrets) == 0 {
-		return nil
+	p.serverSecrets = make(map[string][]string, len(config.Servers))
+	for name, server := range config.Servers {
+		p.serverSecrets[name] = server.SecretNames()
 	}
+	names := runtimeSecretNames(config)
 	for name, agent := range config.Agents {
 		names = append(names, schema.SecretNames(agent.Values())...)
 		for granted := range agent.Servers {
-			server, _ := config.GrantedServer(name, granted)
-			names = append(names, server.SecretNames()...)
+			names = append(names, p.secretsOf(name, granted)...)
 		}
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// secretsOf lists the secrets of a server as one agent is granted it. The list may be shared.
+func (p *planner) secretsOf(agent, server string) []string {
+	if grant := p.next.Config.Agents[agent].Servers[server]; grant.Auth == nil && len(grant.Env)+len(grant.Headers) == 0 {
+		return p.serverSecrets[server]
+	}
+	granted, _ := p.next.Config.GrantedServer(agent, server)
+	return granted.SecretNames()
 }
 
 func runtimeSecretNames(config *schema.Config) []string {
@@ -142,8 +166,7 @@ func (p *planner) recordStalls() {
 	}
 	for name, agent := range p.next.Config.Agents {
 		for granted := range agent.Servers {
-			server, _ := p.next.Config.GrantedServer(name, granted)
-			for _, secret := range server.SecretNames() {
+			for _, secret := range p.secretsOf(name, granted) {
 				if servers, failed := waiting[secret]; failed {
 					waiting[secret] = append(servers, name+"/"+granted)
 				}

@@ -22,7 +22,8 @@ type Applied struct {
 
 	Config schema.Config     `json:"config"`         // only the agents that this host runs
 	Pins   map[string]string `json:"pins,omitempty"` // by server, the id of its pinned tools
-	// Entries lists, for each client file outside the home, the entries that are ours.
+	// Entries lists, for each client file, the entries that are ours. An
+	// agent's file in the home is left out if those are just its grants.
 	Entries map[string][]string `json:"entries,omitempty"`
 	// Seals describes each sealed file, by its path within the home.
 	Seals map[string]Seal `json:"seals,omitempty"`
@@ -100,9 +101,6 @@ func (h *Home) ReadClaim() (Claim, error) {
 func (h *Home) ReadRuntimeSecrets() (*RuntimeSecrets, error) {
 	return readSealed[RuntimeSecrets](h, h.RuntimePath())
 }
-
-// ReadResolved opens resolved.age.
-func (h *Home) ReadResolved() (*Resolved, error) { return readSealed[Resolved](h, h.ResolvedPath()) }
 
 // OwnedFiles lists the files that an apply wrote, in whole or in part.
 func (h *Home) OwnedFiles(applied *Applied) []string {

@@ -1,0 +1,68 @@
+package clients
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tailscale/hujson"
+
+	"duduclaw.dev/duduclaw/schema/rawjson"
+)
+
+func merge(t *testing.T, existing string, servers ...string) string {
+	t.Helper()
+	wanted := Wanted{Host: Host{"/bin/duduclaw", "/home"}, Launches: map[string]Launch{}}
+	for _, server := range servers {
+		wanted.Launches[server] = Launch{wanted.Host, []string{proxyCommand, server}}
+	}
+	merged, err := Claude().Merge([]byte(existing), wanted)
+	if err != nil {
+		t.Fatalf("%v in %s", err, existing)
+	}
+	return string(merged.Data)
+}
+
+func TestMergeKeepsWhatIsNotOurs(t *testing.T) {
+	for _, existing := range []string{
+		"", "{}", `{"keep":9007199254740993}`, `{"mcpServers":{"keep":{}}}`,
+		"\uFEFF{\r\n\t\"mcpServers\": {\r\n\t\t\"keep\": {}\r\n\t}\r\n}\r\n",
+		"// keep\n{\"mcpServers\": {\n  \"keep\": {}, // keep\n}, /* keep */}",
+		"{\"mcpServers\": {\"keep\": {} // keep\n}}",
+	} {
+		added := merge(t, existing, "a", "b")
+		if again := merge(t, added, "a", "b"); again != added {
+			t.Errorf("a second merge changed %s to %s", added, again)
+		}
+		for wanted, text := range []string{merge(t, added), merge(t, added, "a"), added} {
+			standard, err := hujson.Standardize([]byte(text))
+			switch {
+			case err != nil, strings.Count(string(standard), proxyCommand) != wanted:
+				t.Errorf("want %d entries in %s (%v)", wanted, text, err)
+			case strings.Count(text, "keep") != strings.Count(existing, "keep"):
+				t.Errorf("%s lost part of %s", text, existing)
+			case !strings.Contains(existing, "//") && !jsontext.Value(text).IsValid():
+				t.Errorf("%s is not strict JSON", text)
+			case strings.Contains(existing, "\r") && strings.Count(text, "\r\n") != strings.Count(text, "\n"):
+				t.Errorf("%q has mixed line ends", text)
+			}
+		}
+	}
+}
+
+func TestMergeKeepsSettingsAddedToOurEntry(t *testing.T) {
+	edited := rawjson.Set([]byte(merge(t, "", "a")), []byte("true"), "mcpServers", "a", "alwaysLoad")
+	edited = rawjson.Set(edited, []byte(`"elsewhere"`), "mcpServers", "a", "command")
+	entry := rawjson.Get([]byte(merge(t, string(edited), "a")), "mcpServers", "a")
+	if !rawjson.IsTrue(entry, "alwaysLoad") || rawjson.GetText(entry, "command") != "/bin/duduclaw" {
+		t.Errorf("the entry is %s", entry)
+	}
+}
+
+func TestMergeRefusesWhatItCannotRead(t *testing.T) {
+	for _, existing := range []string{`{"a": canary}`, `[]`, `{"mcpServers": []}`, `{"mcpServers": {"a": {}, "a": {}}}`, strings.Repeat("[", MaxFileSize)} {
+		if _, err := Claude().Merge([]byte(existing), Wanted{}); err == nil || strings.Contains(err.Error(), "canary") {
+			t.Errorf("%.40s gave %v", existing, err)
+		}
+	}
+}
