@@ -45,12 +45,20 @@ func (a *app) applier() (ops.Applier, error) {
 	return ops.Applier{Home: h, Binary: binary, Audit: audit, Actor: loginName()}, err
 }
 
+// operatorApplier adds what is done only for a person's own plan or apply, and not for the watcher's.
+func (a *app) operatorApplier() (ops.Applier, error) {
+	applier, err := a.applier()
+	applier.Reports = append(applier.Reports, a.reportSignIns)
+	applier.Afterwards = append(applier.Afterwards, a.forgetSignIns)
+	return applier, err
+}
+
 // loginName names the person at the terminal in the audit log.
 func loginName() string { return cmp.Or(os.Getenv("USER"), os.Getenv("USERNAME"), "operator") }
 
 func (a *app) apply(c *cli.Context) error {
 	const attempts = 5
-	applier, err := a.applier()
+	applier, err := a.operatorApplier()
 	if err != nil {
 		return err
 	}

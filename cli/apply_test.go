@@ -220,12 +220,12 @@ func TestApplyNamesABinaryThatLasts(t *testing.T) {
 	r.Check(err)
 	dir := t.TempDir()
 	link, temporary := filepath.Join(dir, "duduclaw"), filepath.Join(dir, "go-build1", "b001", "exe", "duduclaw")
-	r.Check(os.Symlink(program, link))
 	r.Check(os.MkdirAll(filepath.Dir(temporary), 0o700))
 	r.Check(os.Link(program, temporary))
+	r.Check(os.Symlink(program, link))
 	for started, want := range map[string]string{link: link, temporary: filepath.Join(r.Home, "bin", "duduclaw")} {
 		cmd := exec.Command(started, "apply", "--auto-approve")
-		cmd.Dir, cmd.Env = r.Config, append(r.Env, "PATH=")
+		cmd.Dir, cmd.Env = r.Config, append(r.Env, "PATH="+filepath.Dir(started))
 		r.Check(cmd.Run())
 		if _, err := exec.LookPath(want); err != nil || !strings.Contains(applyRead(r, h.EntriesPath("nova")), want) {
 			t.Errorf("started as %s, the entry should name %s (%v)", started, want, err)

@@ -32,7 +32,7 @@ runs only if an earlier apply has run it.
 }
 
 func (a *app) plan(c *cli.Context) error {
-	applier, err := a.applier()
+	applier, err := a.operatorApplier()
 	if err != nil {
 		return err
 	}

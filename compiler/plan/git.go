@@ -13,7 +13,7 @@ const DetachedHead = "(detached HEAD)"
 // GitBranch is the branch checked out where dir is, or "" outside a repository.
 // It reads the repository's files, as a host that serves may have no git.
 func GitBranch(dir string) string {
-	gitDir := findGitDir(dir)
+	gitDir := GitDir(dir)
 	if gitDir == "" {
 		return ""
 	}
@@ -28,7 +28,8 @@ func GitBranch(dir string) string {
 	return strings.TrimPrefix(ref, "refs/heads/")
 }
 
-func findGitDir(dir string) string {
+// GitDir is the directory in which git keeps the checkout that dir is in, or "" if there is none.
+func GitDir(dir string) string {
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = resolved
 	}
@@ -61,5 +62,5 @@ func git(dir string, args ...string) *exec.Cmd {
 
 func trackedByGit(path string) bool {
 	dir := filepath.Dir(path)
-	return findGitDir(dir) != "" && git(dir, "ls-files", "--error-unmatch", "--", filepath.Base(path)).Run() == nil
+	return GitDir(dir) != "" && git(dir, "ls-files", "--error-unmatch", "--", filepath.Base(path)).Run() == nil
 }

@@ -28,7 +28,8 @@ type Options struct {
 	Config    *schema.Config
 	Lock      *lockfile.File
 	Selection home.Selection
-	// KeepCommandValues reuses what each secret's command last gave, in place of running it again.
+	// KeepCommandValues reuses what each secret's command last gave, in place of running it
+	// again. Values from the environment are kept too, as a daemon's may be out of date.
 	KeepCommandValues bool
 }
 

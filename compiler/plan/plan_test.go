@@ -94,3 +94,14 @@ func TestGitBranch(t *testing.T) {
 		}
 	}
 }
+
+func TestKeptValuesOutlastADaemonsEnvironment(t *testing.T) {
+	options := testOptions(t, 1)
+	options.Config.Secrets["token"] = schema.Secret{Env: "PLAN_TOKEN"}
+	t.Setenv("PLAN_TOKEN", "rotated")
+	check(t, planFor(t, options).Execute(t.Context()))
+	t.Setenv("PLAN_TOKEN", "old")
+	if options.KeepCommandValues = true; !planFor(t, options).Empty() {
+		t.Error("the old value would come back")
+	}
+}

@@ -30,13 +30,14 @@ func (p *planner) resolveSecrets(ctx context.Context) error {
 	for _, name := range p.secretsInUse() {
 		source := p.next.Config.Secrets[name]
 		before, known := last.Secrets[name]
-		isCommand := len(source.Command) > 0
+		unchanged := known && sameSource(before.Source, source)
+		isCommand, fromEnv := len(source.Command) > 0, source.Env != "" || source.Template != ""
 		switch {
-		case p.Config == nil && (!known || !sameSource(before.Source, source)):
+		case p.Config == nil && !unchanged:
 			return fmt.Errorf(`%s does not have the value of secret %s; run "duduclaw apply"`, p.Home.ResolvedPath(), name)
-		case isCommand && (!sameCheckout || !sameSource(before.Source, source)):
+		case isCommand && (!sameCheckout || !unchanged):
 			p.plan.Commands[name] = source.Command
-		case p.Config == nil, isCommand && p.KeepCommandValues:
+		case p.Config == nil, p.KeepCommandValues && (isCommand || fromEnv && unchanged && before.Failure == ""):
 			p.resolved[name] = before
 		default:
 			unread = append(unread, name)
@@ -72,7 +73,8 @@ func (p *planner) readResolved() (*home.Resolved, error) {
 }
 
 func sameSource(a, b schema.Secret) bool {
-	return a.Env == b.Env && a.File == b.File && a.Template == b.Template && slices.Equal(a.Command, b.Command)
+	sameDefault := a.Default == b.Default || a.Default != nil && b.Default != nil && *a.Default == *b.Default
+	return sameDefault && a.Env == b.Env && a.File == b.File && a.Template == b.Template && slices.Equal(a.Command, b.Command)
 }
 
 func (p *planner) resolve(ctx context.Context, names []string) {

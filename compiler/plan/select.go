@@ -7,8 +7,12 @@ import (
 	"slices"
 
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/text"
 )
+
+// Selects reports whether a host with those globs runs an agent.
+func Selects(globs []string, agent string) bool { return home.Selection{AgentGlobs: globs}.Runs(agent) }
 
 // Select leaves of a config the agents that match any glob, and drops the keys
 // of the others. With no globs, it leaves all.
@@ -22,10 +26,10 @@ func Select(config *schema.Config, globs []string) (*schema.Config, error) {
 		if _, err := path.Match(glob, ""); err != nil {
 			return nil, fmt.Errorf(`--agent %q is not a pattern; write it like "nova" or "support-*"`, glob)
 		}
-		for name, agent := range config.Agents {
-			if matches, _ := path.Match(glob, name); matches {
-				selected.Agents[name] = agent
-			}
+	}
+	for name, agent := range config.Agents {
+		if Selects(globs, name) {
+			selected.Agents[name] = agent
 		}
 	}
 	selected.Keys = maps.Clone(config.Keys)

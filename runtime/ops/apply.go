@@ -33,7 +33,8 @@ type PlanOptions struct {
 	// drift from what was last applied, and reads no secret's source.
 	Loaded    *load.Result
 	Selection home.Selection
-	// KeepCommandValues reuses what each secret's command last gave, in place of running it again.
+	// KeepCommandValues reuses what each secret's command last gave, in place of running it
+	// again. Values from the environment are kept too, as a daemon's may be out of date.
 	KeepCommandValues bool
 }
 
