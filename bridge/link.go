@@ -35,7 +35,9 @@ type link struct {
 }
 
 func (l *link) connect(client wire.Peer) wire.Pipe {
-	connected := session.New(session.Options{Dial: l.dial, Client: client, Shared: l.target.Shared, Log: l.opener.Log})
+	definition, err := l.currentDefinition()
+	probe := err != nil || definition.Server.IsRemote() // a local server may die of a probe
+	connected := session.New(session.Options{Dial: l.dial, Client: client, Probe: probe, Shared: l.target.Shared, Log: l.opener.Log})
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.session = connected

@@ -82,7 +82,7 @@ func (o *Opener) Connect(definition Definition, client wire.Peer) wire.Pipe {
 	dial := func(client wire.Peer) (wire.Pipe, error) {
 		return o.dial(definition, policy.Explore, client, func(string) {})
 	}
-	return session.New(session.Options{Dial: dial, Client: client, Era: definition.Server.Era, Log: o.Log})
+	return session.New(session.Options{Dial: dial, Client: client, Era: definition.Server.Era, Probe: definition.Server.IsRemote(), Log: o.Log})
 }
 
 func (o *Opener) link(target Target) *link {

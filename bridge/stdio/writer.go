@@ -1,7 +1,6 @@
 package stdio
 
 import (
-	"bytes"
 	"io"
 	"sync"
 
@@ -84,7 +83,7 @@ func (w *lineWriter) run() {
 	for batch := w.take(nil); len(batch) > 0; batch = w.take(batch) {
 		for _, m := range batch {
 			for _, part := range m.Parts() {
-				if part = onOneLine(part); len(pending)+len(part) < bufferSize {
+				if part = wire.OnOneLine(part); len(pending)+len(part) < bufferSize {
 					pending = append(pending, part...)
 					continue
 				}
@@ -100,15 +99,4 @@ func (w *lineWriter) run() {
 		}
 		pending = pending[:0]
 	}
-}
-
-// onOneLine blanks line breaks, which in JSON are only ever white space. A
-// lone carriage return counts: Python would start another message at it.
-func onOneLine(data []byte) []byte {
-	for _, lineBreak := range [][]byte{{'\n'}, {'\r'}} {
-		if bytes.Contains(data, lineBreak) {
-			data = bytes.ReplaceAll(data, lineBreak, []byte(" "))
-		}
-	}
-	return data
 }
