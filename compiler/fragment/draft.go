@@ -66,12 +66,13 @@ func keyOf[V any](a, b map[string]V) func(string) bool {
 	}
 }
 
-// ServerName returns a free name for a server, as close to wanted as can be.
-func (d *Draft) ServerName(wanted string) string {
+// ServerName returns a name for a server that is neither taken nor spoken for, as close to wanted as can be.
+func (d *Draft) ServerName(wanted string, spokenFor func(string) bool) string {
 	if !IsName(wanted) {
 		wanted = Name(wanted, "-")
 	}
-	return Free(wanted, "-", keyOf(d.Base.Servers, d.Config.Servers))
+	taken := keyOf(d.Base.Servers, d.Config.Servers)
+	return Free(wanted, "-", func(name string) bool { return taken(name) || spokenFor(name) })
 }
 
 // Secret declares a secret. One with a source shares the name of an equal one.

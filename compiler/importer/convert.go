@@ -34,7 +34,9 @@ func (c *converter) refuse(format string, args ...any) {
 func (c *converter) convert() Outcome {
 	e := c.entry
 	c.outcome = Outcome{Entry: e.name, LeftOut: cmp.Or(e.refusal, c.target.Refused[e.name]), Notes: slices.Clone(e.notes)}
-	c.name = c.draft.ServerName(e.name)
+	c.name = c.draft.ServerName(e.name, func(name string) bool {
+		return name != e.name && slices.ContainsFunc(c.file.entries, func(other *entry) bool { return other.name == name })
+	})
 	var server schema.Server
 	if c.outcome.LeftOut == "" {
 		if e.url != nil {
@@ -88,6 +90,10 @@ func (c *converter) local() (server schema.Server) {
 		if project := c.file.place.project; !strings.HasPrefix(server.Command, "/") || project != "" && strings.HasPrefix(server.Command, project+"/") {
 			server.Command = c.path("command", plain(server.Command), start)
 		}
+	}
+	isRelative := func(arg string) bool { return strings.HasPrefix(arg+"/", "./") || strings.HasPrefix(arg+"/", "../") }
+	if start == "" && slices.ContainsFunc(texts(e.argv), isRelative) {
+		c.refuse("it has a path relative to wherever its client starts, which would become the config directory; make the path absolute")
 	}
 	flag := ""
 	for _, arg := range e.argv[1:] {

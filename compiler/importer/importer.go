@@ -108,6 +108,7 @@ func (f *File) takeOver(draft *fragment.Draft, target Target, report *Report) {
 	sameRuntime := cmp.Or(old.Runtime, claude) == f.Client
 	placed := old.Workspace != "" || old.ClientFile != ""
 	switch {
+	case f.place.workspace == "" && f.place.clientFile == "": // there is nothing to point it at
 	case exists && !sameRuntime, placed && (old.Workspace != f.place.workspace || old.ClientFile != f.place.clientFile):
 		report.Notes = append(report.Notes, fmt.Sprintf("agent %s has another client or workspace, so the entries stay in this file and bypass the gate; "+
 			"remove them, or import them for a new agent", target.Agent))

@@ -85,6 +85,9 @@ func (e *Editor) Prepare(ctx context.Context, draft *fragment.Draft, title, comm
 	config := draft.Config
 	if e.isNew {
 		config.Name = fragment.Name(filepath.Base(e.Dir), "-")
+		if err := os.MkdirAll(e.Dir, 0o755); err != nil {
+			return nil, err
+		}
 	}
 	if len(draft.Values) > 0 && len(e.Config.Recipients) == 0 {
 		identity, err := e.home.EnsureIdentity()
