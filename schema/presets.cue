@@ -12,8 +12,9 @@ presets: {
 	// A browser in Browserbase's cloud.
 	browserbase: {command: "npx", args: ["-y", "@browserbasehq/mcp@2.2.0"]}
 
-	// The files under the server's cwd.
-	filesystem: {command: "npx", args: ["-y", "@modelcontextprotocol/server-filesystem@2026.8.31", "."]}
+	// The files under the server's cwd, which must not be the config directory:
+	// an agent could edit its own rules there.
+	filesystem: {command: "npx", args: ["-y", "@modelcontextprotocol/server-filesystem@2026.8.31", "."], cwd: "files"}
 
 	// A knowledge graph, kept in the file that MEMORY_FILE_PATH names.
 	memory: {command: "npx", args: ["-y", "@modelcontextprotocol/server-memory@2026.8.31"]}

@@ -19,9 +19,10 @@ func PresetOption(name string) Option {
 		}
 		switch name {
 		case "filesystem":
-			// Without a directory of its own it would serve the config, rules and all.
-			directory, _ := a.ask("directory", input{IsRequired: true, Description: "The directory to serve; a relative one is under the config directory."})
-			server.Cwd = directory.text
+			directory, given := a.ask("directory", input{Description: "The directory to serve; a relative one is under the config directory."})
+			if server.Cwd = directory.text; !given {
+				a.notes = append(a.notes, "it serves files/ in the config directory; make that directory, or set the server's cwd to another")
+			}
 		case "zapier", "composio":
 			a.notes = append(a.notes, "its calls pass through the provider's cloud, and it can act on every app connected there; enable only what is needed, with a connection for each agent")
 		}
