@@ -4,6 +4,7 @@
 package egress
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -114,7 +115,7 @@ func trusting(caFile string) (*tls.Config, error) {
 	if config.RootCAs, err = x509.SystemCertPool(); err != nil {
 		return nil, fmt.Errorf("cannot read the system's certificates: %w", err)
 	}
-	if !config.RootCAs.AppendCertsFromPEM(certificates) {
+	if !config.RootCAs.AppendCertsFromPEM(bytes.TrimPrefix(certificates, []byte("\uFEFF"))) {
 		return nil, fmt.Errorf(`ca_file %s holds no certificate; it must be PEM, with a "BEGIN CERTIFICATE" line`, caFile)
 	}
 	return config, nil

@@ -45,7 +45,9 @@ func newWorld(t *testing.T, handler http.HandlerFunc) *world {
 	w.server.StartTLS()
 	t.Cleanup(w.server.Close)
 	caFile := filepath.Join(t.TempDir(), "ca.pem")
-	if err := os.WriteFile(caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: w.server.Certificate().Raw}), 0o600); err != nil {
+	certificate := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: w.server.Certificate().Raw}))
+	savedOnWindows := "\uFEFF" + strings.ReplaceAll(certificate, "\n", "\r\n")
+	if err := os.WriteFile(caFile, []byte(savedOnWindows), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	w.options = egress.Options{URL: "https://example.com/mcp", CAFile: caFile, Proxy: schema.NoProxy, Lookup: lookup, Dial: w.dial}
