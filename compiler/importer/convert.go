@@ -166,7 +166,11 @@ func (c *converter) clientID() string {
 }
 
 func (c *converter) bearer(header phrase) schema.Value {
-	scheme, token, found := header.trimLeadingSpace().cut(" ")
+	header = header.trimLeadingSpace()
+	scheme, token, found := header.cut(" ")
+	if !found {
+		scheme, token, found = header.cut("\u00a0") // as pasted from a web page
+	}
 	switch {
 	case found && strings.EqualFold(scheme, "bearer"):
 		header = token.trimLeadingSpace()

@@ -94,6 +94,7 @@ func TestReadings(t *testing.T) {
 		"placeholder":            {".mcp.json", one(`{"command": "x", "env": {"API_KEY": "<your key>"}}`), "", []string{"s_api_key: {}"}},
 		"proxy": {".mcp.json", one(`{"command": "npx", "args": ["mcp-remote", "https://x.example", "9696", "--enable-proxy", "--static-oauth-client-info", "{\"client_id\":\"c\",\"client_secret\":\"FAKE-s\"}"],
 			"env": {"HTTPS_PROXY": "http://u:FAKE-p@proxy.example:3128"}}`), "", []string{`format: "http://u:{}@proxy.example:3128"`, "localhost:9696/oauth/callback"}},
+		"pasted":             {".mcp.json", one(`{"command": " npx ", "args": ["mcp-remote", "https://x.example", "--header", "Authorization:Bearer\u00a0${T}"]}`), "", []string{`auth: bearer: secret: "t"`}},
 		"ours":               {".mcp.json", one(`{"command": "/bin/duduclaw", "args": ["mcp-proxy", "--agent", "a"]}`), "", []string{"through duduclaw already"}},
 		"relative to no dir": {"claude_desktop_config.json", one(`{"command": "files", "args": ["."]}`), "", []string{"make the path absolute"}},
 		"names that collide": {".mcp.json", `{"A.b": {"command": "x"}, "a-b": {"command": "y"}}`, "", []string{`"a-b": {command: "y"`, `"a-b-2": {command: "x"`}},

@@ -23,8 +23,10 @@ func (e *entry) unwrap(finder *credential.Finder) {
 	if len(e.argv) == 0 || e.refusal != "" {
 		return
 	}
-	if command := e.argv[0].String(); len(e.argv) == 1 && e.argv[0].isPlain() && !strings.ContainsAny(firstWord(command), `/\`) {
-		e.splitCommand()
+	if command := strings.TrimSpace(e.argv[0].String()); e.argv[0].isPlain() {
+		if e.argv[0] = plain(command); len(e.argv) == 1 && !strings.ContainsAny(firstWord(command), `/\`) {
+			e.splitCommand()
+		}
 	}
 	e.unwrapCmd()
 	e.unwrapEnv()
