@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -91,7 +93,11 @@ func (a *app) readSecret(ctx context.Context, name string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		return secrets.ReadValue(strings.NewReader(string(line)))
+		const longestLine = 4095 // Linux drops the rest without a word
+		if len(line) >= longestLine {
+			return "", errors.New("the value is too long for a terminal; pipe it in")
+		}
+		return secrets.ReadValue(bytes.NewReader(line))
 	})
 }
 
@@ -150,7 +156,7 @@ func (a *app) secretRekey(c *cli.Context, keeper ops.Secrets) error {
 		a.say("Every secret is already sealed for its recipients.")
 	}
 	if len(exposed) > 0 {
-		a.warn(`a removed reader can still open the old files in git's history; get new values for %s, and give each to "duduclaw secret set"`, strings.Join(exposed, ", "))
+		a.warn(`any reader that was removed can still open the old files in git's history; to shut one out, get new values for %s, and give each to "duduclaw secret set"`, strings.Join(exposed, ", "))
 	}
 	return nil
 }

@@ -173,7 +173,7 @@ func (p *planner) planBackup(agent string, work entriesWork) {
 		Title: "Entries taken over in " + work.change.Path,
 		Lines: []string{
 			strings.Join(work.merged.TakenOver, ", "),
-			"A sealed copy of the old file is kept. To restore it, remove the agent's workspace from the config, apply, and run:",
+			"A sealed copy of the old file is kept. To restore it, remove the agent's workspace, client_file and replaces, apply, and run:",
 			fmt.Sprintf("age --decrypt -i %s -o %s %s", shellQuote(p.Home.IdentityPath()), shellQuote(work.change.Path), shellQuote(path)),
 		},
 	})
