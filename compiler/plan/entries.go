@@ -111,11 +111,11 @@ func (p *planner) planWorkspaces() error {
 		if path == "" {
 			continue
 		}
-		real := realPath(path)
-		if other, taken := users[real]; taken {
-			return fmt.Errorf("agents %s and %s would share %s, and so each other's servers; give each a workspace of its own", other, name, real)
+		target := realPath(path)
+		if other, taken := users[target]; taken {
+			return fmt.Errorf("agents %s and %s would share %s, and so each other's servers; give each a workspace of its own", other, name, target)
 		}
-		if users[real] = name; real != realPath(p.Home.EntriesPath(name)) {
+		if users[target] = name; target != realPath(p.Home.EntriesPath(name)) {
 			p.planWorkspace(name, path, client)
 		}
 	}

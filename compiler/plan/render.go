@@ -17,6 +17,9 @@ import (
 func (p *Plan) Render(w io.Writer, color bool) error {
 	r := &renderer{Writer: bufio.NewWriter(w), color: color}
 	if p.Empty() {
+		for _, section := range p.Sections {
+			r.section(section)
+		}
 		r.line("No changes.")
 		return r.Flush()
 	}
