@@ -139,7 +139,9 @@ func TestGatewayWithEventSource(t *testing.T) {
 		}
 		return value
 	}
-	until := func(condition string) { rig.Eventually(t, condition, func() bool { return evaluate(condition) == "true" }) }
+	until := func(condition string) {
+		rig.Eventually(t, condition, func() bool { return evaluate(condition) == "true" })
+	}
 	until(`!!connection`)
 	evaluate(`echo("before")`)
 	until(`seen.length >= 2`)
