@@ -120,6 +120,19 @@ func TestLoginNeedsNoChallenge(t *testing.T) {
 	same(t, "no provider", errors.Is(f.beginError(), ErrNoProvider), true)
 }
 
+func TestChallengeOfAServerThatChecksTheEraFirst(t *testing.T) {
+	f := setUp(t, schema.OAuth{}, oauthtest.Options{})
+	f.Override("/mcp", func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Mcp-Method") == "" {
+			w.WriteHeader(http.StatusBadRequest)
+		} else {
+			challengeWith(401, `scope="basic"`)(w, r)
+		}
+	})
+	f.login()
+	same(t, "scope", f.last("/authorize").Form.Get("scope"), "basic")
+}
+
 func TestLateChallengeGuidesTheLogin(t *testing.T) {
 	f := setUp(t, schema.OAuth{}, oauthtest.Options{})
 	f.Override(resourcePath, http.NotFound)

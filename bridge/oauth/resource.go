@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"duduclaw.dev/duduclaw/bridge/egress"
+	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/reach"
 	"duduclaw.dev/duduclaw/schema/text"
@@ -29,26 +30,36 @@ type resourceMetadata struct {
 	Scopes   []string `json:"scopes_supported"`
 }
 
-// probe asks the server without a token, for its challenge. A server that
-// checks tokens does so before it reads a request, so any request will do.
+// probe asks the server for its challenge, by listing tools without a token.
+// Some servers look at a request's era before its token, so it tries both.
 func (s *Source) probe(ctx context.Context) (challenge Challenge, status int, err error) {
-	method, body := http.MethodPost, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
+	const list = `{"jsonrpc":"2.0","id":1,"method":"tools/list"`
 	if s.Server.Transport == schema.TransportSSE {
-		method, body = http.MethodGet, ""
+		return s.ask(ctx, http.MethodGet, "", http.Header{})
 	}
+	if challenge, status, err = s.ask(ctx, http.MethodPost, list+"}", http.Header{}); status != http.StatusBadRequest {
+		return challenge, status, err
+	}
+	modern := fmt.Sprintf(`%s,"params":{"_meta":{%q:%q,%q:{}}}}`, list, wire.MetaProtocolVersion, wire.ModernVersion, wire.MetaClientCapabilities)
+	return s.ask(ctx, http.MethodPost, modern, http.Header{"Mcp-Protocol-Version": {wire.ModernVersion}, "Mcp-Method": {wire.MethodListTools}})
+}
+
+func (s *Source) ask(ctx context.Context, method, body string, header http.Header) (challenge Challenge, status int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, s.url.String(), strings.NewReader(body))
 	if err != nil {
 		return challenge, 0, egress.Scrub(err)
 	}
-	request.Header = http.Header{"Accept": {"application/json, text/event-stream"}, "Content-Type": {"application/json"}}
+	request.Header = header
+	header.Set("Accept", "application/json, text/event-stream")
+	header.Set("Content-Type", "application/json")
 	for name, value := range s.Server.Headers {
 		resolved, err := s.Secrets.Resolve(value)
 		if err != nil {
 			return challenge, 0, err
 		}
-		request.Header.Set(name, resolved)
+		header.Set(name, strings.TrimSpace(resolved))
 	}
 	response, err := egress.Do(&http.Client{Transport: s.HTTP.Transport, CheckRedirect: egress.StayOnOrigin}, request)
 	if err != nil {

@@ -13,7 +13,7 @@ package schema
 // Auth has at most one of `bearer` and `oauth`.
 #Auth: {
 	// A token to send as `Authorization: Bearer`.
-	bearer?: #Value
+	bearer?: #Text | #SecretReference
 	// Sign in with OAuth. `{}` discovers everything.
 	oauth?: #OAuth
 }
@@ -30,7 +30,7 @@ package schema
 	// How the client proves itself. Unset, it follows from the credentials and from what the provider says.
 	client_auth?: "none" | "client_secret_basic" | "client_secret_post" | "private_key_jwt"
 	// The client's secret.
-	client_secret?: #Value
+	client_secret?: #Text | #SecretReference
 	// The client's RSA, ECDSA or Ed25519 key in PEM form, for `private_key_jwt`.
 	private_key?: #SecretReference
 	// The `kid` of that key.
