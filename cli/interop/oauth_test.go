@@ -38,7 +38,11 @@ func TestSharedSignIn(t *testing.T) {
 
 	sessions := make([]*mcp.ClientSession, bridges)
 	for i := range sessions {
-		sessions[i] = connectEntry(t, r, "up", nil)
+		bridge := &mcp.CommandTransport{Command: r.Command("mcp-remote-bridge", "--agent", "nova", "--server", "up")}
+		session, err := mcp.NewClient(&mcp.Implementation{Name: "interop", Version: "1"}, nil).Connect(t.Context(), bridge, nil)
+		r.Check(err)
+		defer session.Close()
+		sessions[i] = session
 	}
 	var calls atomic.Int64
 	var callers sync.WaitGroup
