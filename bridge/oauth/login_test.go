@@ -97,6 +97,7 @@ func TestTokenReplies(t *testing.T) {
 	for want, reply := range map[string]http.HandlerFunc{
 		"invalid_code":         oauthtest.Answer(200, object{"ok": false, "error": "invalid_code"}),
 		"missing access_token": oauthtest.Answer(200, object{"access_token": ""}),
+		"not printable":        oauthtest.Answer(200, object{"access_token": "a\r\nb"}),
 		"HTTP 400":             oauthtest.Answer(400, nil),
 		"invalid_grant: bad [secret]": func(w http.ResponseWriter, r *http.Request) {
 			oauthtest.WriteJSON(w, 400, object{"error": "invalid_grant", "error_description": "bad " + r.Form.Get("code")})
@@ -106,7 +107,7 @@ func TestTokenReplies(t *testing.T) {
 		_, err := f.complete(f.begin())
 		f.fails(err, want)
 	}
-	f.count("/token", 4) // no code was sent twice
+	f.count("/token", 5) // no code was sent twice
 	same(t, "stored", f.store.signIn, nil)
 
 	f.Override("/token", func(w http.ResponseWriter, _ *http.Request) {

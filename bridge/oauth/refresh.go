@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/text"
 )
 
 // Maintain refreshes the token if it is due. It returns the sign-in's status
@@ -135,7 +136,7 @@ func (s *Source) renew(ctx context.Context, signIn *SignIn) {
 		signIn.Tokens, signIn.Outage, signIn.Ended = Tokens{}, Outage{}, err.Error()
 	default:
 		s.Log.Warn("cannot get a new token; will try again", "error", err)
-		signIn.Outage = Outage{Reason: err.Error(), Failures: signIn.Outage.Failures + 1, Last: time.Now().UTC()}
+		signIn.Outage = Outage{Reason: text.Line(err.Error()), Failures: signIn.Outage.Failures + 1, Last: time.Now().UTC()}
 	}
 }
 

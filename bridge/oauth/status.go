@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/text"
 )
 
 // ErrNeedsLogin marks an error that only a login cures.
@@ -65,7 +66,7 @@ func inspect(signIn *SignIn, binding Binding, grant schema.OAuthGrant) Status {
 		reason += " until " + tokens.Expires.UTC().Format(time.RFC3339)
 	}
 	if missing := without(signIn.Challenge.Scopes, signIn.Scopes); len(missing) > 0 {
-		reason += "; a call wanted the further scope " + strings.Join(missing, " ")
+		reason += "; a call wanted the further scope " + text.Line(strings.Join(missing, " "))
 	}
 	return Status{Reason: reason}
 }

@@ -36,6 +36,9 @@ func (s *Source) requestTokens(ctx context.Context, terms Terms, form url.Values
 	if err != nil {
 		return Tokens{}, err
 	}
+	if schema.CheckHeaderValue(token.AccessToken+token.RefreshToken) != nil {
+		return Tokens{}, errors.New("the provider sent a token that is not printable ASCII")
+	}
 	tokens := Tokens{Access: token.AccessToken, Refresh: token.RefreshToken, Issued: issued}
 	if lifetime := time.Until(token.Expiry).Round(time.Second); lifetime > 0 {
 		tokens.Expires = issued.Add(lifetime)
