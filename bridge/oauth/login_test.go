@@ -139,7 +139,7 @@ func TestClientChoice(t *testing.T) {
 	f.ok(err)
 	f.fails(errors.New(string(f.last("/register").Body)), `"application_type":"web"`, `"scope":"a"`)
 
-	f.Override("/register", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "Forbidden", 403) })
+	f.Override("/register", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "Forbidden", http.StatusForbidden) })
 	f.fails(f.beginError(), "HTTP 403", "approve", "client_id")
 	metadata["registration_endpoint"] = nil
 	f.fails(f.beginError(), "does not let clients register", "client_id")

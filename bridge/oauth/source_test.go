@@ -219,7 +219,7 @@ func TestOutageKeepsTheTokens(t *testing.T) {
 	for name, failure := range map[string]http.HandlerFunc{
 		"503":           oauthtest.Answer(503, object{"error": "invalid_grant"}),
 		"429":           oauthtest.Answer(429, object{"error": "slow_down"}),
-		"firewall":      func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "<html>blocked", 403) },
+		"firewall":      func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "<html>blocked", http.StatusForbidden) },
 		"json firewall": oauthtest.Answer(403, object{"error": "forbidden"}),
 		"wrong secret":  oauthtest.Answer(401, object{"error": "invalid_client"}),
 		"cut":           func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
