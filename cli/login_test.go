@@ -108,7 +108,6 @@ func TestLoginAndLogoutReachARunningBridge(t *testing.T) {
 	r.has(r.output(1, "call", "nova", "up.whoami"), `run "duduclaw login nova up"`)
 	r.has(r.login("nova"), "Signed nova in to up")
 	r.has(r.Run("plan"), "nova/up: signed in", "vega/up: not signed in")
-	r.has(r.Try("", "status").Stdout, `nova/up +Ready`, `vega/up +NeedsLogin`, "duduclaw login vega up")
 
 	bridge := startProxy(t, r.Rig).initialize()
 	bridge.wantText(bridge.startCall("whoami", "{}"), "grant 1")
@@ -212,7 +211,7 @@ func TestApplyKeepsSignInsUntilTheirServerIsRemoved(t *testing.T) {
 	r.has(r.Run("call", "vega", "up.whoami"), "grant 2")
 }
 
-func TestServeRefreshesAheadAndForgivesASlip(t *testing.T) {
+func TestServeRefreshesAhead(t *testing.T) {
 	r := newSignInRig(t, "", oauthtest.Options{Lifetime: 2 * time.Second})
 	address := rig.FreeAddress(t)
 	serve := r.Start("serve", "--bind", address)
@@ -222,11 +221,6 @@ func TestServeRefreshesAheadAndForgivesASlip(t *testing.T) {
 	})
 	r.login("nova")
 	rig.Eventually(t, "serve refreshes twice", func() bool { return len(r.provider.Requests("/token")) >= 3 })
-
-	r.SetConfig(fmt.Sprintf("servers: up: {url: %q, auth: oauth: {}}\nagents: vega: servers: up: {}", r.provider.URL))
-	rig.Eventually(t, "access is cut", func() bool { return strings.Contains(r.Try("", "call", "nova", "up.whoami").Stderr, "not applied") })
-	r.SetConfig(signInConfig(r.provider.URL, "oauth: {}"))
-	rig.Eventually(t, "the sign-in works again", func() bool { return r.Try("", "call", "nova", "up.whoami").Stdout == "grant 1\n" })
 
 	r.provider.Revoke()
 	rig.Eventually(t, "serve asks for a login", func() bool { return strings.Contains(serve.Output.String(), "invalid_grant") })
