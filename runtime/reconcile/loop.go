@@ -141,15 +141,20 @@ func (l *Loop) Restart(key string) {
 }
 
 // Report records a condition from within a long pass, such as an open stream.
-// Ready forgets past failures.
 func (l *Loop) Report(key string, result Result) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if r := l.resources[key]; r != nil {
-		if result.State == Ready {
-			r.failures = 0
-		}
 		l.record(key, r, result, l.revision)
+	}
+}
+
+// Recovered forgets past failures from within a long pass, so that the next back-off starts short.
+func (l *Loop) Recovered(key string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if r := l.resources[key]; r != nil {
+		r.failures = 0
 	}
 }
 

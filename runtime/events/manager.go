@@ -1,0 +1,214 @@
+package events
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"log/slog"
+	"reflect"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/semaphore"
+
+	"duduclaw.dev/duduclaw/bridge"
+	"duduclaw.dev/duduclaw/runtime/reconcile"
+	"duduclaw.dev/duduclaw/runtime/store"
+	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/home"
+	"duduclaw.dev/duduclaw/schema/policy"
+)
+
+// Kind is that of a subscription's condition, whose key is AGENT/NAME.
+const Kind = "subscription"
+
+// Key names a subscription among conditions.
+func Key(agent, name string) string { return agent + "/" + name }
+
+// Options are what a Manager works with.
+type Options struct {
+	Replica string // names this serve among those that share the store, also after a restart
+	Store   *store.Store
+	Opener  *bridge.Opener
+	Audit   home.Auditor
+	Log     *slog.Logger
+	Trigger store.EventTrigger // may be nil
+}
+
+// A Manager makes the live subscriptions match the declared ones. As an
+// http.Handler it takes the deliveries to WebhookPattern.
+type Manager struct {
+	Options
+	*receiver
+	intake *intake
+	links  *links
+	loop   *reconcile.Loop
+
+	applied atomic.Pointer[home.Applied]
+	wake    chan struct{}
+	chores  sync.WaitGroup
+
+	mu      sync.Mutex
+	wanted  map[string]*wanted     // by key
+	leases  map[string]store.Lease // by digest; nil while the store has not answered
+	drivers map[string]*driver     // by key
+}
+
+// A wanted subscription is a declared one with its defaults, and all else that driving it depends on.
+type wanted struct {
+	store.Subscription // without an ID
+	digest             string
+	modes              []schema.Delivery // in order of preference
+	maxAge, pollFloor  time.Duration
+	baseURL            string
+	server             *bridge.Definition
+	undefined          string // why there is no server
+}
+
+// New returns a Manager, which needs a call of Follow before it is run.
+func New(options Options) *Manager {
+	m := &Manager{Options: options, wake: make(chan struct{}, 1), drivers: map[string]*driver{}}
+	m.intake = newIntake(options)
+	m.receiver = newReceiver(m.intake)
+	m.links = &links{opener: options.Opener, changed: m.restartUsers, byRoute: map[route]*link{}, slots: map[string]*semaphore.Weighted{}}
+	m.loop = reconcile.New(reconcile.Options{Kind: Kind, Reconcile: m.reconcile, Ledger: options.Store, Log: options.Log, MaxBackoff: maxBackoff})
+	return m
+}
+
+// Follow puts a config in force. It does not block.
+func (m *Manager) Follow(applied *home.Applied) {
+	m.applied.Store(applied)
+	m.receiver.config.Store(&applied.Config)
+	select {
+	case m.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Run works until ctx ends. The subscriptions then stay, for the next run or another replica.
+func (m *Manager) Run(ctx context.Context) error {
+	m.chores.Go(func() { m.attend(ctx) })
+	m.chores.Go(func() { m.prune(ctx) })
+	err := m.loop.Run(ctx)
+	m.chores.Wait()
+	for _, d := range m.drivers {
+		m.chores.Go(func() { m.links.release(d.link) })
+	}
+	m.chores.Wait()
+	return err
+}
+
+func (m *Manager) prune(ctx context.Context) {
+	for more := true; more; more = sleep(ctx, time.Hour) {
+		if err := m.Store.PruneEvents(ctx, time.Now().Add(-schema.EventRetention)); err != nil && ctx.Err() == nil {
+			m.Log.Warn("cannot delete old events", "error", err)
+		}
+	}
+}
+
+// declare works out what a config wants. What has not changed keeps its pointer.
+func (m *Manager) declare(config *schema.Config, before map[string]*wanted) map[string]*wanted {
+	all := map[string]*wanted{}
+	for agent, declared := range config.Agents {
+		for name, subscription := range declared.Subscriptions {
+			key, w := Key(agent, name), want(config, agent, name, subscription)
+			var err error
+			if w.server, err = m.Opener.Define(agent, subscription.Server); err != nil {
+				w.undefined = err.Error()
+			}
+			if all[key] = w; reflect.DeepEqual(w, before[key]) {
+				all[key] = before[key]
+			}
+		}
+	}
+	return all
+}
+
+func want(config *schema.Config, agent, name string, s schema.Subscription) *wanted {
+	const defaultPollFloor = 5 * time.Second
+	server, _ := config.GrantedServer(agent, s.Server)
+	arguments := jsontext.Value("{}")
+	if s.Arguments != nil {
+		arguments = s.Arguments.Clone()
+		_ = arguments.Format(jsontext.ReorderRawObjects(true)) // the compiler made it, so it is valid
+	}
+	w := &wanted{
+		modes:     []schema.Delivery{s.Delivery},
+		maxAge:    time.Duration(*cmp.Or(s.MaxAge, new(schema.Duration(schema.EventRetention)))),
+		pollFloor: cmp.Or(time.Duration(config.Gateway.PollFloor), defaultPollFloor),
+		baseURL:   config.Gateway.PublicBaseURL,
+	}
+	w.Agent, w.Name, w.Server, w.Event, w.Arguments, w.Lane = agent, name, s.Server, s.Event, arguments, cmp.Or(s.Lane, policy.Explore)
+	if cmp.Or(s.Delivery, schema.DeliveryAuto) == schema.DeliveryAuto {
+		w.modes = []schema.Delivery{schema.DeliveryWebhook, schema.DeliveryPush, schema.DeliveryPoll}
+		if config.WebhookObstacle(server) != "" {
+			w.modes = w.modes[1:]
+		}
+	}
+	// A cursor means nothing at another URL, but outlasts an upgrade of a local server.
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{agent, name, s.Server, server.URL.Text, server.URL.Secret, server.URL.Format, s.Event, string(arguments)}))
+	w.digest = fmt.Sprintf("%x", sum[:12])
+	return w
+}
+
+func (m *Manager) restartUsers(l *link) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for key, d := range m.drivers {
+		if d.link == l {
+			m.loop.Restart(key)
+		}
+	}
+}
+
+// reconcile is one pass over a key. It drives the subscription if that is ours to drive.
+func (m *Manager) reconcile(ctx context.Context, key string) (reconcile.Result, error) {
+	m.mu.Lock()
+	w, leases, d := m.wanted[key], m.leases, m.drivers[key]
+	m.mu.Unlock()
+	var lease store.Lease
+	if w != nil {
+		lease = leases[w.digest]
+	}
+	ours := lease.Driver == m.Replica
+	if d != nil && (!ours || d.wanted != w || d.id != lease.ID) {
+		m.setDriver(key, nil)
+		m.links.release(d.link)
+		d = nil
+	}
+	switch {
+	case w == nil && leases != nil:
+		return reconcile.Result{Gone: !isLive(key, leases)}, nil
+	case !ours:
+		return reconcile.Result{}, nil
+	case w.server == nil:
+		return reconcile.Result{State: reconcile.Stalled, Reason: w.undefined}, nil
+	case d == nil:
+		d = &driver{manager: m, wanted: w, id: lease.ID, link: m.links.acquire(w.server), mayResubscribe: true}
+		m.setDriver(key, d)
+		m.loop.Report(key, reconcile.Result{State: reconcile.Reconciling, Reason: "subscribing"})
+	}
+	return d.pass(ctx)
+}
+
+func (m *Manager) setDriver(key string, d *driver) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.drivers[key] = d; d == nil {
+		delete(m.drivers, key)
+	}
+}
+
+// isLive reports whether some replica still has a subscription under that key.
+func isLive(key string, leases map[string]store.Lease) bool {
+	for _, lease := range leases {
+		if agent, name, _ := strings.Cut(key, "/"); lease.Agent == agent && lease.Name == name {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,73 @@
+package events
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/go-json-experiment/json"
+
+	"duduclaw.dev/duduclaw/runtime/store"
+)
+
+// Read calls each with the stored events, oldest first. With follow it goes on
+// to those that any replica stores later, through any outage, until ctx ends.
+func Read(ctx context.Context, s *store.Store, filter store.EventFilter, follow bool, each func(store.Event) error) error {
+	const page = 500
+	var stored <-chan struct{}
+	if follow {
+		stored = s.Watch(ctx, store.TopicEvents)
+	}
+	for {
+		if filter.Limit == 0 {
+			filter.Limit, filter.Oldest = page, true
+		}
+		events, err := s.Events(ctx, filter)
+		if err != nil && (!follow || !errors.Is(err, store.ErrUnavailable) && ctx.Err() == nil) {
+			return err
+		}
+		for _, event := range events {
+			if err := each(event); err != nil {
+				return err
+			}
+			filter.After = event.Seq
+		}
+		more := filter.Oldest && len(events) == page
+		if err == nil {
+			filter.Limit = 0
+		}
+		if more {
+			continue
+		} else if !follow {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-stored:
+		}
+	}
+}
+
+// Relay publishes each event that is stored from now on, until ctx ends.
+func Relay(ctx context.Context, s *store.Store, log *slog.Logger, publish func(agent string, payload []byte)) {
+	type message struct {
+		Type  string      `json:"type"`
+		Event store.Event `json:"event"`
+	}
+	for again := true; again; again = sleep(ctx, beatEvery) {
+		last, err := s.LastEventSeq(ctx)
+		if err == nil {
+			err = Read(ctx, s, store.EventFilter{After: last}, true, func(event store.Event) error {
+				payload, err := json.Marshal(message{"mcp_event", event})
+				if err == nil {
+					publish(event.Agent, payload)
+				}
+				return err
+			})
+		}
+		if ctx.Err() == nil && !errors.Is(err, store.ErrUnavailable) {
+			log.Warn("cannot pass events on to open streams", "error", err)
+		}
+	}
+}
