@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sync/errgroup"
 
+	"duduclaw.dev/duduclaw/runtime/gateway"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/runtime/watch"
 	"duduclaw.dev/duduclaw/schema/home"
@@ -24,7 +25,8 @@ type host struct {
 	log   *slog.Logger
 	state *watch.State // in force at the start
 	// routes is served by the gateway's listener, for whatever is not the gateway's own.
-	routes *http.ServeMux
+	routes  *http.ServeMux
+	gateway *gateway.Gateway // set by the first component
 	// onEvent, if a component sets it, joins the transaction that stores each new event.
 	onEvent store.EventTrigger
 
@@ -70,11 +72,24 @@ func (a *app) host(c *cli.Context, log *slog.Logger, components ...component) er
 	for _, task := range h.tasks {
 		group.Go(func() error { return task(ctx) })
 	}
-	watch.Follow(ctx, h.home, h.state, log, announce)
+	watch.Follow(ctx, h.home, h.state, log, func(state *watch.State) {
+		if storeURL(state) == storeURL(h.state) {
+			announce(state)
+		} else { // every other process has moved on to the new one
+			group.Go(func() error {
+				return errors.New("the config now names another store; start this command again to use it")
+			})
+		}
+	})
 	if err := group.Wait(); !errors.Is(err, context.Canceled) {
 		return err
 	}
 	return nil
+}
+
+func storeURL(state *watch.State) string {
+	url, _ := state.Secrets.Resolve(state.Config.Store.Postgres) // the store reports a secret that has no value
+	return url
 }
 
 func logFormatFlag() cli.Flag {

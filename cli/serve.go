@@ -1,14 +1,30 @@
 package cli
 
 import (
+	"fmt"
+	"log/slog"
+	"path/filepath"
+
 	"github.com/urfave/cli/v2"
+
+	"duduclaw.dev/duduclaw/runtime/ops"
+	"duduclaw.dev/duduclaw/runtime/watch"
 )
 
 func (a *app) serveCommand() *cli.Command {
 	return &cli.Command{
-		Name:   "serve",
-		Usage:  "apply the config, keep it applied, and serve HTTP",
-		Flags:  append(gatewayFlags(), logFormatFlag()),
+		Name:  "serve",
+		Usage: "apply the config, keep it applied, and serve HTTP",
+		Description: `Applies each edit and pull, repairs drift, keeps sign-ins and subscriptions
+alive, and hosts the gateway. A broken config never takes effect. A change waits
+for "duduclaw apply" while another git branch is checked out than the one last
+applied, or an agent's workspace contains the config.
+
+   duduclaw serve -t env=prod --log-format json`,
+		Flags: append(gatewayFlags(), tagFlag(), agentGlobFlag(), logFormatFlag(),
+			&cli.BoolFlag{Name: "auto-approve", Usage: "hold no change back for apply"},
+			&cli.BoolFlag{Name: "scratch", Usage: "try the config in a temporary home, which is deleted on exit"},
+		),
 		Before: operatorOnly,
 		Action: a.serve,
 	}
@@ -19,5 +35,61 @@ func (a *app) serve(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return a.host(c, log, a.hostSignIns, a.hostWork, a.hostConsole, a.hostMetrics, a.hostGateway)
+	if c.Bool("scratch") {
+		if err := a.useScratchHome(); err != nil {
+			return err
+		}
+	}
+	keeper, err := a.keeper(c, log)
+	if err != nil {
+		return err
+	}
+	watcher := watch.NewConfig(keeper.Dir, keeper, log)
+	defer watcher.Close()
+	if watcher.Sync(c.Context); c.Context.Err() != nil {
+		return nil
+	}
+	if err := keeper.CheckFallback(); err != nil {
+		return err
+	}
+	hostWatcher := func(c *cli.Context, h *host) error {
+		h.run(watcher.Run)
+		log.Info("serving", "config", keeper.Dir, "home", h.home.Dir(), "revision", h.state.Revision)
+		if c.Bool("scratch") {
+			a.suggestNextSteps(h)
+		}
+		return nil
+	}
+	return a.host(c, log, a.hostGateway, a.hostSignIns, a.hostWork, a.hostEvents, a.hostEventStreams, a.hostConsole, a.hostMetrics, hostWatcher)
+}
+
+// keeper claims the home for this serve.
+func (a *app) keeper(c *cli.Context, log *slog.Logger) (*ops.Keeper, error) {
+	keeper := &ops.Keeper{AutoApprove: c.Bool("auto-approve"), Log: log}
+	var err error
+	if keeper.Dir, err = filepath.Abs(a.configDir); err != nil {
+		return nil, fmt.Errorf("cannot find the config directory: %w", err)
+	}
+	h, err := a.home()
+	if err != nil {
+		return nil, err
+	}
+	release, err := ops.ClaimHome(c.Context, h)
+	if err != nil {
+		return nil, err
+	}
+	a.onExit(release)
+	if keeper.Applier, err = a.applier(); err != nil {
+		return nil, err
+	}
+	keeper.Applier.Actor = "serve"
+	if c.Bool("scratch") {
+		keeper.Adjust = confineToHome
+	}
+	if c.IsSet("t") || c.IsSet("agent") {
+		selection, err := a.selection(c)
+		keeper.Selection = &selection
+		return keeper, err
+	}
+	return keeper, nil
 }

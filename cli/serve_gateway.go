@@ -29,6 +29,7 @@ func (a *app) hostGatewayWhen(c *cli.Context, h *host, wanted func(*schema.Confi
 		return err
 	}
 	g := gateway.New(gateway.Options{Open: opener.Open, Routes: h.routes, CallsOnly: c.Bool("no-sse"), Log: h.log})
+	h.gateway = g
 	listener := gateway.NewListener(g)
 	h.follow(func(state *watch.State) {
 		g.Update(&state.Config, state.Secrets)

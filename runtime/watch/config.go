@@ -81,7 +81,7 @@ func (w *Config) Run(ctx context.Context) error {
 // Sync commits the config once it is at rest. It gives up, and tells the
 // subject why, if that takes more than a moment; Run then tries again.
 func (w *Config) Sync(ctx context.Context) {
-	const patience = time.Second
+	const patience = 2 * quietAfterRemoval
 	for began := time.Now(); ctx.Err() == nil; {
 		before := w.look()
 		quietUntil := time.Now().Add(QuietPeriod)

@@ -1,0 +1,162 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"duduclaw.dev/duduclaw/compiler/load"
+	"duduclaw.dev/duduclaw/runtime/reconcile"
+	"duduclaw.dev/duduclaw/runtime/store"
+	"duduclaw.dev/duduclaw/schema/home"
+	"duduclaw.dev/duduclaw/schema/policy"
+	"duduclaw.dev/duduclaw/schema/text"
+)
+
+// Status is how a home is doing.
+type Status struct {
+	Healthy   bool   `json:"healthy"` // nothing below calls for an operator
+	Home      string `json:"home"`
+	PublicKey string `json:"public_key,omitzero"`
+	Serving   bool   `json:"serving"`
+	Name      string `json:"name,omitzero"`
+	Branch    string `json:"branch,omitzero"`
+	Agents    int    `json:"agents"`
+	home.Selection
+	Standing
+	StalledSecrets []home.Stall          `json:"stalled_secrets"`
+	Conditions     []reconcile.Condition `json:"conditions"`
+}
+
+// A Probe revises the recorded conditions with what it can see for itself, also while no serve runs.
+type Probe func(ctx context.Context, applied *home.Applied, conditions []reconcile.Condition) ([]reconcile.Condition, error)
+
+// An Inspector finds out how a home is doing. It contacts no server and runs no command.
+type Inspector struct {
+	Applier Applier
+	Ledger  reconcile.Ledger
+	Probes  []Probe
+}
+
+// Status reports what it can, and whatever got in its way among the Problems.
+func (i Inspector) Status(ctx context.Context) *Status {
+	h := i.Applier.Home
+	status := &Status{Home: h.Dir(), Serving: Serving(h)}
+	note := func(err error) {
+		if err != nil && !slices.Contains(status.Problems, err.Error()) {
+			status.Problems = append(status.Problems, err.Error())
+		}
+	}
+	applied, appliedErr := h.ReadApplied()
+	if status.Serving {
+		status.Standing = readStanding(h)
+	} else if appliedErr == nil {
+		status.Standing = i.look(ctx, applied)
+	}
+	identity, err := h.EnsureIdentity()
+	if note(err); err == nil {
+		status.PublicKey = identity.Recipient().String()
+	}
+	if appliedErr == nil {
+		status.describe(applied)
+		status.Conditions, err = i.conditions(ctx, applied)
+		note(err)
+	} else if !errors.Is(appliedErr, fs.ErrNotExist) {
+		note(appliedErr)
+	}
+	status.Healthy = appliedErr == nil && status.Error == "" && status.Held == nil && len(status.Problems)+len(status.StalledSecrets) == 0 &&
+		!slices.ContainsFunc(status.Conditions, func(c reconcile.Condition) bool {
+			return c.State == reconcile.Stalled || c.State == reconcile.NeedsLogin
+		})
+	return status
+}
+
+func (s *Status) describe(applied *home.Applied) {
+	if s.Revision != applied.Revision {
+		s.Held = nil // an apply has just released it
+	}
+	s.Name, s.Branch, s.Agents, s.Selection = applied.Config.Name, applied.Branch, len(applied.Config.Agents), applied.Selection
+	s.Revision, s.ConfigDir, s.StalledSecrets = applied.Revision, cmp.Or(s.ConfigDir, applied.ConfigDir), applied.Stalled
+}
+
+// look does for once what a running serve does all along.
+func (i Inspector) look(ctx context.Context, applied *home.Applied) Standing {
+	standing := Standing{Revision: applied.Revision}
+	loaded, err := load.Load(ctx, load.Options{Dir: applied.ConfigDir, Tags: applied.Tags})
+	if err != nil {
+		standing.Error = err.Error()
+		return standing
+	}
+	p, err := i.Applier.Plan(ctx, PlanOptions{Loaded: loaded, Selection: applied.Selection, KeepCommandValues: true})
+	if err == nil {
+		standing.Problems = p.Problems
+		standing.Held, err = hold("no serve is running to apply it", p)
+		if p.Summary.Repair > 0 {
+			standing.Problems = append(standing.Problems, fmt.Sprintf(`drift in %s; "duduclaw apply" repairs it`, text.Count(p.Summary.Repair, "file")))
+		}
+	}
+	if err != nil {
+		standing.Error = err.Error()
+	}
+	return standing
+}
+
+func (i Inspector) conditions(ctx context.Context, applied *home.Applied) ([]reconcile.Condition, error) {
+	conditions, failure := i.Ledger.Conditions(ctx, "")
+	for _, probe := range i.Probes {
+		if revised, err := probe(ctx, applied, slices.Clone(conditions)); err == nil {
+			conditions = revised
+		} else {
+			failure = cmp.Or(failure, err)
+		}
+	}
+	drift, err := lockDrift(i.Applier.Home, applied)
+	conditions = append(conditions, drift...)
+	slices.SortFunc(conditions, func(a, b reconcile.Condition) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Key, b.Key))
+	})
+	return conditions, cmp.Or(failure, err)
+}
+
+// ProbeSignIns reads each sign-in itself, which is fresher than its recorded condition.
+func ProbeSignIns(h *home.Home, s *store.Store) Probe {
+	return func(ctx context.Context, applied *home.Applied, conditions []reconcile.Condition) ([]reconcile.Condition, error) {
+		signIns, err := SignIns(ctx, h, s, &applied.Config)
+		return append(slices.DeleteFunc(conditions, func(c reconcile.Condition) bool { return c.Kind == SignInKind }), signIns...), err
+	}
+}
+
+// lockDrift finds the servers that last listed tools which the lock file hides.
+func lockDrift(h *home.Home, applied *home.Applied) (conditions []reconcile.Condition, err error) {
+	const longest = 200
+	for server, id := range applied.Pins {
+		pins, err := h.ReadPins(id)
+		if err != nil {
+			return conditions, err
+		}
+		for agent, declared := range applied.Config.Agents {
+			if _, granted := declared.Servers[server]; !granted {
+				continue
+			}
+			var hidden []string
+			listed, _ := h.ReadListing(agent, server) // there is none until the agent has listed its tools
+			for name, tool := range listed {
+				if pin := pins.Tools.Check(name, tool.Digest); pin == policy.PinMissing || pin == policy.PinChanged {
+					hidden = append(hidden, name)
+				}
+			}
+			if slices.Sort(hidden); len(hidden) > 0 {
+				conditions = append(conditions, reconcile.Condition{
+					Kind: "lock", Key: agent + "/" + server, State: reconcile.Stalled, Revision: applied.Revision,
+					Reason: fmt.Sprintf("%s hidden, as new or changed since the lock: %s", text.Count(len(hidden), "tool"), text.Clip(strings.Join(hidden, ", "), longest)),
+					Fix:    `run "duduclaw lock", review what it changes, and apply`,
+				})
+			}
+		}
+	}
+	return conditions, nil
+}
