@@ -1,5 +1,5 @@
-// Package eventserver is an MCP Events server for tests. It is written on the
-// standard library alone, so that it shares no protocol code with duduclaw.
+// Package eventserver is an MCP Events server for tests. It shares no protocol
+// code with duduclaw.
 package eventserver
 
 import (
@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -51,6 +52,7 @@ type Params struct {
 type Server struct {
 	ctx    context.Context
 	client *http.Client
+	handed atomic.Int64 // counts the events that it has sent, or tried to
 
 	mu       sync.Mutex
 	options  Options
@@ -148,5 +150,7 @@ func (s *Server) position(cursor *string) int {
 func (s *Server) after(position, limit int) ([]object, <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.events[min(position, len(s.events)):min(position+limit, len(s.events))], s.changed
+	events := s.events[min(position, len(s.events)):min(position+limit, len(s.events))]
+	s.handed.Add(int64(len(events)))
+	return events, s.changed
 }

@@ -140,3 +140,13 @@ func (s *Server) deliver(ctx context.Context, hook *Hook) {
 		}
 	}
 }
+
+// Skip adds an event that no hook is sent, though a poll finds it.
+func (s *Server) Skip(data string) string {
+	s.mu.Lock()
+	for _, hook := range s.hooks {
+		hook.position++
+	}
+	s.mu.Unlock()
+	return s.Emit(data)
+}
