@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -108,6 +107,7 @@ func TestLoginAndLogoutReachARunningBridge(t *testing.T) {
 	r.has(r.output(1, "call", "nova", "up.whoami"), `run "duduclaw login nova up"`)
 	r.has(r.login("nova"), "Signed nova in to up")
 	r.has(r.Run("plan"), "nova/up: signed in", "vega/up: not signed in")
+	r.has(r.Try("", "status").Stdout, `nova/up +Ready`, `vega/up +NeedsLogin`, "duduclaw login vega up")
 
 	bridge := startProxy(t, r.Rig).initialize()
 	bridge.wantText(bridge.startCall("whoami", "{}"), "grant 1")
@@ -211,16 +211,16 @@ func TestApplyKeepsSignInsUntilTheirServerIsRemoved(t *testing.T) {
 	r.has(r.Run("call", "vega", "up.whoami"), "grant 2")
 }
 
-func TestServeRefreshesAhead(t *testing.T) {
+func TestServeRefreshesAheadAndForgivesASlip(t *testing.T) {
 	r := newSignInRig(t, "", oauthtest.Options{Lifetime: 2 * time.Second})
-	address := rig.FreeAddress(t)
-	serve := r.Start("serve", "--bind", address)
-	rig.Eventually(t, "serve listens", func() bool {
-		conn, err := net.Dial("tcp", address)
-		return err == nil && conn.Close() == nil
-	})
+	serve := startServe(r.Rig, "--bind", rig.FreeAddress(t))
 	r.login("nova")
 	rig.Eventually(t, "serve refreshes twice", func() bool { return len(r.provider.Requests("/token")) >= 3 })
+
+	r.SetConfig(fmt.Sprintf("servers: up: {url: %q, auth: oauth: {}}\nagents: vega: servers: up: {}", r.provider.URL))
+	rig.Eventually(t, "access is cut", func() bool { return strings.Contains(r.Try("", "call", "nova", "up.whoami").Stderr, "not applied") })
+	r.SetConfig(signInConfig(r.provider.URL, "oauth: {}"))
+	rig.Eventually(t, "the sign-in works again", func() bool { return r.Try("", "call", "nova", "up.whoami").Stdout == "grant 1\n" })
 
 	r.provider.Revoke()
 	rig.Eventually(t, "serve asks for a login", func() bool { return strings.Contains(serve.Output.String(), "invalid_grant") })
