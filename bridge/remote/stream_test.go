@@ -98,9 +98,9 @@ func TestServerStream(t *testing.T) {
 	}}, func(f *fixture) {
 		f.handshake(`{"roots":{}}`)
 		for i, seconds := range []time.Duration{1, 2, 4, 8, 16, 30, 30, 30} {
-			time.Sleep(seconds*time.Second - 1)
+			time.Sleep(seconds*time.Second - time.Millisecond)
 			f.equal(len(f.requests("GET")), i+1)
-			time.Sleep(1)
+			time.Sleep(time.Millisecond)
 			f.equal(len(f.requests("GET")), i+2)
 		}
 		time.Sleep(time.Hour)
