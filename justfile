@@ -28,6 +28,12 @@ lint:
 # Test against independent peers: npm servers, the conformance suite, Chromium, PostgreSQL
 interop *flags: (_suite "interop" "./cli/interop" "15m" flags)
 
+# Run the real Claude Code, Codex, Gemini CLI and opencode against a fake model
+clients *flags: _install-clients (_suite "clients" "./cli/interop" "30m" flags)
+
+_install-clients:
+    {{ tools }} need_npm clients
+
 # Measure speed beside the peers and floors, against the targets
 bench *flags: (_suite "bench" "./cli/bench" "60m" flags)
 
