@@ -125,10 +125,10 @@ func (c *converter) remote() (server schema.Server) {
 	}
 	headers, keyed := map[string]phrase{}, c.draft.Values[server.URL.Secret] != ""
 	for name, value := range e.headers {
-		switch lower := strings.ToLower(name); {
-		case lower == "authorization":
+		switch strings.ToLower(name) {
+		case "authorization":
 			server.Auth.Bearer, keyed = c.bearer(value), true
-		case lower == "accept" || lower == "content-type" || lower == "mcp-protocol-version":
+		case "accept", "content-type", "mcp-protocol-version":
 			c.note("not carried over: header %s, which duduclaw sets itself", name)
 		default:
 			headers[name], keyed = value, keyed || c.file.finder.IsName(name)

@@ -172,6 +172,7 @@ func FuzzInstall(f *testing.F) {
 	f.Add(launcher("pypi", "--from", "pkg", "-p"), "")
 	f.Add(`{"url": "https://x.example/${t}", "headers": {"Authorization": "Bearer <t>"}}`, "Bearer t")
 	f.Add(`{"command": "docker", "args": ["run", "-e", "${t}", "a"]}`, "{}")
+	f.Add(`{"command": "bash", "env": {"t": ""}}`, "x")
 	f.Fuzz(func(t *testing.T, document, answer string) {
 		got := install(document, Answers{Values: map[string]string{"t": strings.ToValidUTF8(answer, "")}})
 		if strings.HasPrefix(got, `package p servers: s: {command: "bash"`) {

@@ -15,6 +15,7 @@ import (
 
 	"duduclaw.dev/duduclaw/compiler/fragment"
 	"duduclaw.dev/duduclaw/compiler/load"
+	"duduclaw.dev/duduclaw/compiler/review"
 	"duduclaw.dev/duduclaw/compiler/secrets"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
@@ -116,6 +117,9 @@ func (a *Addition) check(ctx context.Context) (err error) {
 	options.Overlay = map[string][]byte{a.File: []byte(a.CUE)}
 	if a.result, err = load.Load(ctx, options); err != nil {
 		return fmt.Errorf("nothing was written, as the config would not be valid with %s:\n%w", a.File, err)
+	}
+	if err := review.RequireTests(a.result); err != nil {
+		return fmt.Errorf("nothing was written, as with %s %w", a.File, err)
 	}
 	return nil
 }
