@@ -24,6 +24,9 @@ type Options struct {
 	// Overlay stands in for files, by absolute path or relative to Dir. Nil
 	// content hides a file.
 	Overlay map[string][]byte
+	// Root, if set, is the absolute path of the CUE module, or else of Dir, and
+	// says that the Overlay is all that it holds.
+	Root string
 }
 
 // A Result is a config that passed every check.

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path"
@@ -17,10 +18,11 @@ type request struct {
 	Tags    []string
 	Overlay map[string][]byte
 	Hidden  map[string]bool
+	NoDisk bool
 }
 
 func newRequest(dir string, options Options) request {
-	r := request{Root: ModuleRoot(dir), Tags: options.Tags, Overlay: map[string][]byte{}, Hidden: map[string]bool{}}
+	r := request{Root: cmp.Or(options.Root, ModuleRoot(dir)), NoDisk: options.Root != "", Tags: options.Tags, Overlay: map[string][]byte{}, Hidden: map[string]bool{}}
 	r.Dir = r.underRoot(dir)
 	for name, content := range options.Overlay {
 		if !filepath.IsAbs(name) {

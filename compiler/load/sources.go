@@ -31,7 +31,11 @@ type sourceFS struct {
 }
 
 func newSourceFS(r request, limit int64) *sourceFS {
-	return &sourceFS{disk: os.DirFS(r.Root), overlay: memoryFS(r.Overlay), hidden: r.Hidden, limit: limit, read: map[string][]byte{}}
+	disk := os.DirFS(r.Root)
+	if r.NoDisk {
+		disk = fstest.MapFS{}
+	}
+	return &sourceFS{disk: disk, overlay: memoryFS(r.Overlay), hidden: r.Hidden, limit: limit, read: map[string][]byte{}}
 }
 
 func memoryFS(files map[string][]byte) fstest.MapFS {
