@@ -18,7 +18,7 @@ type request struct {
 	Tags    []string
 	Overlay map[string][]byte
 	Hidden  map[string]bool
-	NoDisk bool
+	NoDisk  bool
 }
 
 func newRequest(dir string, options Options) request {

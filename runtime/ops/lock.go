@@ -170,9 +170,5 @@ func (u *LockUpdate) Write() (bool, error) {
 	if errors.Is(err, os.ErrNotExist) && len(u.file.Servers) == 0 || bytes.Equal(bytes.ReplaceAll(old, []byte("\r\n"), []byte("\n")), data) {
 		return false, nil
 	}
-	path, err := home.FollowLinks(u.path)
-	if err != nil {
-		return false, err
-	}
-	return true, home.Replace(home.File{Path: path, Data: data, Mode: 0o644})
+	return true, home.Replace(home.File{Path: home.FollowLinks(u.path), Data: data, Mode: 0o644})
 }
