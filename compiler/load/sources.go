@@ -48,7 +48,7 @@ func memoryFS(files map[string][]byte) fstest.MapFS {
 
 // layer is the file system that has the say about name.
 func (s *sourceFS) layer(name string) fs.FS {
-	if _, err := s.overlay.Stat(name); err == nil && name != "." || s.hidden[name] {
+	if _, err := s.overlay.Stat(name); err == nil || s.hidden[name] {
 		return s.overlay
 	}
 	return s.disk

@@ -73,7 +73,7 @@ func TestCompare(t *testing.T) {
 		"resources":     {[]string{rule + `{"effect": "read", "verdict": "block"}`}, nil, []string{"+ gh resources and prompts: block → allow"}},
 		"redaction":     {nil, []string{`agents.nova.redact.profiles={"ip": {}}`}, []string{"+ redact.profiles.email: declared → none", "- redact.profiles.ip: none → declared"}},
 		"settings": {nil, []string{`gateway.bind=":1"`, "keys", `secrets.k.command=["sh"]`}, []string{
-			`+ gateway.bind: none → ":1"`, `+ secrets.k: declared → {"command":["sh"]}`, `- keys.a: {"secret":"k","agent":"nova"} → none`,
+			`+ gateway.bind: none → ":1"`, `+ secrets.k.command: none → ["sh"]`, `- keys.a: {"secret":"k","agent":"nova"} → none`,
 		}},
 	} {
 		diff, err := Compare(edited(t, test.before), edited(t, test.after))

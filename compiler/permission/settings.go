@@ -142,6 +142,10 @@ func compareFields(prefix string, before, after []byte) (findings []finding) {
 		path := prefix + name
 		if entries := directionOf(path); entries != unlisted {
 			eachDifference(before, after, func(entry string, before, after []byte) {
+				if rawjson.IsObject(before) && rawjson.IsObject(after) {
+					findings = append(findings, compareFields(path+"."+entry+".", before, after)...)
+					return
+				}
 				tightened := entries == permits && after == nil || entries == restricts && before == nil
 				findings = append(findings, finding{Difference{KindSetting, path + "." + entry, show(before), show(after), ""}, !tightened})
 			})

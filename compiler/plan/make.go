@@ -61,7 +61,7 @@ func Make(ctx context.Context, options Options) (*Plan, error) {
 	for _, step := range []func() error{
 		p.readHome, p.selectConfig, p.planClaim, p.planBinary, p.planPins, p.compareConfigs,
 		func() error { return p.resolveSecrets(ctx) },
-		p.planAgents, p.planSealed, p.planWorkspaces, p.planRemovedAgents, p.planRecord, ctx.Err,
+		p.comparePermissions, p.planAgents, p.planSealed, p.planWorkspaces, p.planRemovedAgents, p.planRecord, ctx.Err,
 	} {
 		if err := step(); err != nil {
 			return nil, err

@@ -16,9 +16,18 @@ const (
 	detailsBudget   = 15_000
 )
 
-// Markdown is a plan or comparison as a comment on a pull request: the
-// permissions, and folded away, what render writes.
-func Markdown(name string, diff *permission.Diff, warnings []string, render func(io.Writer, bool) error) (string, error) {
+// Markdown writes a plan as a comment on a pull request.
+func (p *Plan) Markdown(w io.Writer) error {
+	return writeMarkdown(w, p.Name, p.Permissions, p.Warnings, p.Render)
+}
+
+// Markdown writes a comparison as a comment on a pull request.
+func (c *Comparison) Markdown(w io.Writer) error {
+	return writeMarkdown(w, c.Name, c.Permissions, c.Warnings, c.Render)
+}
+
+// writeMarkdown writes the permissions, and folded away, what render writes.
+func writeMarkdown(w io.Writer, name string, diff *permission.Diff, warnings []string, render func(io.Writer, bool) error) error {
 	var out, details strings.Builder
 	fmt.Fprintf(&out, "### Agent permissions in %s: %d loosened, %d tightened\n", code(name), len(diff.Loosened), len(diff.Tightened))
 	for _, warning := range warnings {
@@ -26,11 +35,14 @@ func Markdown(name string, diff *permission.Diff, warnings []string, render func
 	}
 	writeTable(&out, "Loosened", diff.Loosened, loosenedBudget)
 	writeTable(&out, "Tightened", diff.Tightened, tightenedBudget)
-	err := render(&details, false)
+	if err := render(&details, false); err != nil {
+		return err
+	}
 	shown := strings.TrimSuffix(text.Clip(details.String(), detailsBudget), "\n")
 	fence := fenceFor(shown, 3)
 	fmt.Fprintf(&out, "\n<details><summary>The whole plan</summary>\n\n%s\n%s\n%[1]s\n\n</details>\n", fence, shown)
-	return out.String(), err
+	_, err := io.WriteString(w, out.String())
+	return err
 }
 
 func writeTable(out *strings.Builder, title string, changes []permission.Change, budget int) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"duduclaw.dev/duduclaw/compiler/permission"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
 )
@@ -30,6 +31,8 @@ type Plan struct {
 
 	Changes []Change     `json:"changes"` // to what is declared
 	Files   []FileChange `json:"files"`
+	// Permissions is what the changes let agents do, or keep them from doing.
+	Permissions *permission.Diff `json:"permissions"`
 	// Commands are the secrets' commands that this home has not run yet, by secret.
 	Commands map[string][]string `json:"commands,omitempty"`
 	Sections []Section           `json:"sections,omitempty"`

@@ -24,11 +24,8 @@ func (p *Plan) Render(w io.Writer, color bool) error {
 		return r.Flush()
 	}
 	r.files("Changed outside duduclaw, and to be repaired:", p.Files, func(file FileChange) bool { return file.Drift != "" })
-	for _, change := range p.Changes {
-		r.item("", change.Action, strings.TrimSpace(change.Kind+" "+change.Name))
-		r.fields("    ", change.Fields)
-	}
-	r.endBlock()
+	r.changes(p.Changes)
+	r.permissions(p.Permissions)
 	// The home's own files follow from the changes, so they are shown only when there is none.
 	r.files("Files:", p.Files, func(file FileChange) bool {
 		inHome := strings.HasPrefix(file.Path, p.Home+string(filepath.Separator))
@@ -89,6 +86,14 @@ func (r *renderer) item(indent string, action Action, description string) {
 	}
 	fmt.Fprint(r, indent, sign, " ")
 	r.line(description)
+}
+
+func (r *renderer) changes(changes []Change) {
+	for _, change := range changes {
+		r.item("", change.Action, strings.TrimSpace(change.Kind+" "+change.Name))
+		r.fields("    ", change.Fields)
+	}
+	r.endBlock()
 }
 
 func (r *renderer) fields(indent string, fields []Field) {

@@ -10,6 +10,7 @@ import (
 	"duduclaw.dev/duduclaw/compiler/clients"
 	"duduclaw.dev/duduclaw/compiler/load"
 	"duduclaw.dev/duduclaw/compiler/plan"
+	"duduclaw.dev/duduclaw/compiler/review"
 	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/text"
 )
@@ -38,10 +39,13 @@ type PlanOptions struct {
 	KeepCommandValues bool
 }
 
-// Plan says what Apply would do. It changes nothing.
+// Plan says what Apply would do. It changes nothing, and refuses a config whose tests fail.
 func (a Applier) Plan(ctx context.Context, options PlanOptions) (*plan.Plan, error) {
 	wanted := plan.Options{Home: a.Home, Binary: a.Binary, Selection: options.Selection, KeepCommandValues: options.KeepCommandValues}
 	if loaded := options.Loaded; loaded != nil {
+		if err := review.RequireTests(loaded); err != nil {
+			return nil, err
+		}
 		wanted.ConfigDir, wanted.Config, wanted.Lock = loaded.Dir, loaded.Config, loaded.Lock
 	}
 	p, err := plan.Make(ctx, wanted)
