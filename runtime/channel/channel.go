@@ -4,6 +4,7 @@ package channel
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -23,6 +24,9 @@ import (
 )
 
 const sendTimeout = 15 * time.Second
+
+// ErrNotTaken marks a failure that may pass, and after which the message was certainly not posted.
+var ErrNotTaken = errors.New("try again later")
 
 // A Channel is a declared channel with its secret resolved.
 type Channel struct {
@@ -109,12 +113,17 @@ func (c *Channel) post(ctx context.Context, agent, message string) error {
 	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := egress.Do(client, request)
-	if err != nil {
+	if egress.IsNotSent(err) && !egress.IsRefused(err) {
+		return fmt.Errorf("%w; %w", err, ErrNotTaken)
+	} else if err != nil {
 		return err
 	}
 	defer response.Body.Close()
-	if response.StatusCode/100 != 2 {
-		return fmt.Errorf("its webhook answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+	switch status := response.StatusCode; {
+	case status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable:
+		return fmt.Errorf("its webhook answered %d %s; %w", status, http.StatusText(status), ErrNotTaken)
+	case status/100 != 2:
+		return fmt.Errorf("its webhook answered %d %s", status, http.StatusText(status))
 	}
 	return nil
 }

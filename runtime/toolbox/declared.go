@@ -79,7 +79,7 @@ func describe[T any](section map[string]T, details func(name string) object) []o
 }
 
 func describeAgent(agent schema.Agent) object {
-	return object{"runtime": agent.Runtime, "servers": slices.Sorted(maps.Keys(agent.Servers))}
+	return object{"runtime": agent.Runtime, "servers": slices.Sorted(maps.Keys(agent.Servers)), "delegates_to": slices.Sorted(maps.Keys(agent.DelegatesTo))}
 }
 
 func (t *Toolbox) readSkill(_ context.Context, args arguments) (any, error) {

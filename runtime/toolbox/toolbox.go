@@ -1,5 +1,5 @@
 // Package toolbox is the built-in MCP server: memory, tasks, a wiki, skills,
-// agents and channels. It stands behind the gate like any other server.
+// agents, channels and events. It stands behind the gate like any other server.
 package toolbox
 
 import (
@@ -37,7 +37,7 @@ type Toolbox struct {
 // New returns the toolbox of an agent.
 func New(h *home.Home, s *store.Store, agent string, lane policy.Lane) *Toolbox {
 	t := &Toolbox{home: h, store: s, agent: agent, lane: lane}
-	t.tools = slices.Concat(t.memoryTools(), t.taskTools(), t.wikiTools(), t.declaredTools())
+	t.tools = slices.Concat(t.memoryTools(), t.taskTools(), t.wikiTools(), t.declaredTools(), t.workTools())
 	t.open, t.close = context.WithCancelCause(context.Background())
 	return t
 }

@@ -32,5 +32,6 @@ func toolboxTools() []toolboxTool {
 		{"skill_list", Read}, {"skill_read", Read},
 		{"list_agents", Read}, {"agent_status", Read},
 		{"channel_status", Read}, {"send_message", Send},
+		{"send_to_agent", Send}, {"autopilot_list", Read}, {"events_list", Read},
 	}
 }
