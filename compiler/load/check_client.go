@@ -3,6 +3,9 @@ package load
 import (
 	"maps"
 	"slices"
+
+	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/reach"
 )
 
 func (c *checker) checkClient() {
@@ -18,6 +21,35 @@ func (c *checker) checkClient() {
 		}
 		if len(client.Replaces) > 0 && client.Workspace == "" && client.ClientFile == "" {
 			c.errorf(at("agents", name, "replaces"), "there is no file in which to replace entries; set workspace or client_file")
+		}
+		c.checkRuntime(at("agents", name), client)
+	}
+}
+
+func (c *checker) checkRuntime(path Path, client schema.Client) {
+	runtime := client.Runtime.OrDefault()
+	builtIn, when := runtime == schema.RuntimeOpenAICompat, "with runtime "+string(runtime)
+	c.refuseIdle(path, builtIn, when, map[string]bool{"workspace": client.Workspace != "", "client_file": client.ClientFile != ""})
+	c.refuseIdle(path, builtIn || !runtime.CanExplore(), when, map[string]bool{"explore_web": client.ExploreWeb})
+	c.refuseIdle(path, runtime == schema.RuntimeClaudeDesktop, when+", whose file is set with client_file", map[string]bool{"workspace": client.Workspace != ""})
+	switch {
+	case !builtIn && client.Model != nil:
+		c.errorf(path.to("model"), `%s chooses its own model; remove this, or set runtime: "openai-compat"`, runtime)
+	case builtIn && client.Model == nil:
+		c.errorf(path.to("runtime"), `this runtime needs a model, such as model: {base_url: "http://127.0.0.1:11434/v1", name: "qwen3"}`)
+	case builtIn:
+		c.checkModel(path.to("model"), client.Model)
+	}
+}
+
+func (c *checker) checkModel(path Path, model *schema.Model) {
+	if model.BaseURL == (schema.Value{}) {
+		c.errorf(path.to("base_url"), "the URL is empty; give what comes before /chat/completions")
+	}
+	c.checkRoute(path, schema.Remote{AllowNetworks: model.AllowNetworks})
+	if url, known := knownURL(model.BaseURL); known {
+		if _, _, err := reach.Declare(url, model.AllowNetworks); err != nil {
+			c.errorf(path.to("base_url"), "%v", err)
 		}
 	}
 }
