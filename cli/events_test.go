@@ -91,13 +91,15 @@ func TestEventsArriveInEveryModeAndDialect(t *testing.T) {
 	}
 }
 
-func TestEventsSurviveKills(t *testing.T) {
+func TestEventsSurviveKills(t *testing.T) { soakEvents(t, 300, 3) }
+
+func soakEvents(t *testing.T, count, kills int) {
 	t.Parallel()
 	for _, mode := range []string{"webhook", "push", "poll"} {
 		t.Run(mode, func(t *testing.T) {
 			s := newEventsScene(t, eventserver.Options{Modes: []string{mode}})
 			s.Declare("")
-			s.Soak(300, 3)
+			s.Soak(count, kills)
 		})
 	}
 }

@@ -51,6 +51,9 @@ func visible(data []byte) (text string, hidden bool) {
 		if r > unicode.MaxASCII && unicode.Is(unicode.Cf, r) {
 			return -1
 		}
+		if unicode.IsSpace(r) {
+			return ' '
+		}
 		return unicode.ToLower(r)
 	}, string(norm.NFKC.Bytes(data)))
 	return text, hidden
