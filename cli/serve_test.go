@@ -118,6 +118,7 @@ func TestServeKeepsTheLastGoodConfigAndRepairsDrift(t *testing.T) {
 		{serveConfig("deny"), "duduclaw.cue:5"},
 		{"package acme\nname: \"acme\"\n", "declares no agent"},
 		{"", "duduclaw.cue"},
+		{serveConfig("allow") + `tests: "no searching": {agent: "nova", tool: "team.memory_search", expect: "block"}`, "no searching"},
 	} {
 		r.Write("duduclaw.cue", broken.content)
 		awaitStatus(r, "status says "+broken.complaint, func(s ops.Status) bool { return strings.Contains(s.Error, broken.complaint) && !s.Healthy })
@@ -196,13 +197,20 @@ func TestServeHoldsAnotherBranch(t *testing.T) {
 }
 
 func TestServeHoldsWhatAnAgentCouldHaveEdited(t *testing.T) {
-	r := serveRig(t, "block")
+	r := serveRig(t, "ask")
 	workspace := "agents: nova: workspace: \".\"\n"
-	r.Write("duduclaw.cue", serveConfig("block")+workspace)
+	r.Write("duduclaw.cue", serveConfig("ask")+workspace)
 	startServe(r)
-	r.Write("duduclaw.cue", serveConfig("allow")) // dropping the workspace must not lift the hold
-	awaitStatus(r, "the change is held", func(s ops.Status) bool { return s.Held != nil && strings.Contains(s.Held.Reason, "workspace") })
-	wantVerdict(r, "block")
+	r.Write("duduclaw.cue", serveConfig("block")+workspace) // only tightens
+	awaitVerdict(r, "block")
+	// Dropping the workspace would lift the hold on the next change.
+	for _, change := range [][2]string{{serveConfig("block"), "workspace"}, {serveConfig("allow") + workspace, `"allow"`}} {
+		r.Write("duduclaw.cue", change[0])
+		awaitStatus(r, "the change is held", func(s ops.Status) bool {
+			return s.Held != nil && strings.Contains(s.Held.Reason, "workspace") && strings.Contains(s.Held.Text, change[1])
+		})
+		wantVerdict(r, "block")
+	}
 	r.Apply()
 	wantVerdict(r, "allow")
 	awaitStatus(r, "nothing is held", func(s ops.Status) bool { return s.Healthy })
@@ -231,6 +239,40 @@ agents: nova: servers: up: {}
 	}
 	if runs, _ := os.ReadFile(filepath.Join(r.Config, "..", "runs")); len(runs) != 1 {
 		t.Errorf("the command ran %d times", len(runs))
+	}
+}
+
+func TestServeKeepsWhatASeparateApplyChose(t *testing.T) {
+	r := serveRig(t, "ask")
+	tagged := func(more string) {
+		r.Write("duduclaw.cue", strings.Replace(serveConfig("ask"), `"ask"`, `string @tag(v)`, 1)+more)
+	}
+	tagged("")
+	startServe(r, "-t", "v=allow")
+	r.Run("apply", "--auto-approve", "-t", "v=block")
+	tagged(`agents: other: servers: team: {}`)
+	awaitStatus(r, "the edit is applied", func(s ops.Status) bool { return s.Agents == 2 })
+	wantVerdict(r, "block")
+
+	elsewhere := t.TempDir()
+	r.Check(os.WriteFile(filepath.Join(elsewhere, "duduclaw.cue"), []byte(serveConfig("ask")), 0o600))
+	r.Run("-C", elsewhere, "apply", "--auto-approve", "-t", "")
+	r.Write("duduclaw.cue", serveConfig("allow"))
+	awaitStatus(r, "serve does not undo it", func(s ops.Status) bool { return s.Held != nil && strings.Contains(s.Held.Reason, elsewhere) })
+	wantVerdict(r, "ask")
+}
+
+func TestStatusShowsToolsThatTheLockHides(t *testing.T) {
+	t.Parallel()
+	const config = `servers: up: {command: "testserver", args: ["-describe", %q]}, agents: nova: servers: up: {}`
+	r := rig.New(t, fmt.Sprintf(config, "before"))
+	r.Apply()
+	r.Run("lock")
+	r.SetConfig(fmt.Sprintf(config, "after"))
+	r.Apply()
+	r.Try("", "call", "nova", "up.echo") // refused, once the gate has listed the tools
+	if report := r.Run("status"); !strings.Contains(report, "1 tool hidden, as new or changed since the lock: echo") {
+		t.Errorf("status:\n%s", report)
 	}
 }
 

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -10,8 +11,10 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"duduclaw.dev/duduclaw/compiler/load"
 	"duduclaw.dev/duduclaw/compiler/plan"
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/home"
 )
 
 // Held is a change that waits for an apply.
@@ -19,6 +22,25 @@ type Held struct {
 	Reason string         `json:"reason"`
 	Plan   jsontext.Value `json:"plan"` // as "plan --json" prints it
 	Text   string         `json:"text"` // as "plan" prints it
+}
+
+// reasonToHold is empty if any change may apply by itself.
+func (k *Keeper) reasonToHold(previous *home.Applied, loaded *load.Result) (reason string, mayTighten bool) {
+	switch {
+	case previous.Version == 0:
+		return "", true
+	case k.applied && previous.ConfigDir != k.Dir:
+		return fmt.Sprintf("the home was last applied from %s, and serve watches %s", previous.ConfigDir, k.Dir), false
+	case k.AutoApprove:
+		return "", true
+	}
+	if branch := plan.GitBranch(k.Dir); branch != previous.Branch && previous.Branch != "" {
+		return fmt.Sprintf("the branch %q is checked out, and %q was last applied", branch, previous.Branch), false
+	}
+	if agent := workspaceAround(loaded.Files, &previous.Config, loaded.Config); agent != "" {
+		return fmt.Sprintf("the workspace of agent %q contains the config, so it could have edited its own rules", agent), true
+	}
+	return "", true
 }
 
 // hold is nil for a plan that changes nothing that is declared.

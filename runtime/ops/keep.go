@@ -115,7 +115,7 @@ func (k *Keeper) commit(ctx context.Context, options PlanOptions, loadErr error)
 	}
 	if inForce == nil {
 		// The last good config stays, and so must its files.
-		if inForce, err = k.apply(ctx, PlanOptions{}); err != nil && standing.Error == "" {
+		if inForce, err = k.repair(ctx); err != nil && standing.Error == "" {
 			standing.Error, failed = "cannot repair drift: "+err.Error(), true
 		}
 	}
@@ -159,70 +159,52 @@ func (k *Keeper) applyOrHold(ctx context.Context, options PlanOptions) (*plan.Pl
 	if len(options.Loaded.Config.Agents) == 0 && len(previous.Config.Agents) > 0 {
 		return nil, nil, errors.New(`the config declares no agent, as a half-written one would; if that is meant, run "duduclaw apply"`)
 	}
-	if reason := k.reasonToHold(previous, options.Loaded); reason != "" {
-		options.KeepCommandValues = true // a command's script may be among what has changed
-		p, err := k.Applier.Plan(ctx, options)
-		if err != nil {
-			return nil, nil, err
-		}
+	reason, mayTighten := k.reasonToHold(previous, options.Loaded)
+	// A command may prompt or cost, so it does not run for every save; and its script may be among what is held.
+	options.KeepCommandValues = reason != "" || k.applied && (!hasFailedCommand(previous) || time.Now().Before(k.rerunAt))
+	p, err := k.Applier.Plan(ctx, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	if reason != "" && (!mayTighten || !p.OnlyTightens()) {
 		held, err := hold(reason, p)
 		return nil, held, err
 	}
-	// A command may prompt or cost, so it does not run for every save.
-	options.KeepCommandValues = k.applied && (!hasFailedCommand(previous) || time.Now().Before(k.rerunAt))
-	p, err := k.apply(ctx, options)
-	if err == nil {
-		k.applied, k.Selection = true, nil
+	if err := k.apply(ctx, p, options.Loaded.Warnings); err != nil {
+		return nil, nil, err
 	}
-	return p, nil, err
+	k.applied, k.Selection = true, nil
+	return p, nil, nil
 }
 
-func (k *Keeper) reasonToHold(previous *home.Applied, loaded *load.Result) string {
-	switch {
-	case previous.Version == 0:
-		return ""
-	case k.applied && previous.ConfigDir != k.Dir:
-		return fmt.Sprintf("the home was last applied from %s, and serve watches %s", previous.ConfigDir, k.Dir)
-	case k.AutoApprove:
-		return ""
-	}
-	if branch := plan.GitBranch(k.Dir); branch != previous.Branch && previous.Branch != "" {
-		return fmt.Sprintf("the branch %q is checked out, and %q was last applied", branch, previous.Branch)
-	}
-	if agent := workspaceAround(loaded.Files, &previous.Config, loaded.Config); agent != "" {
-		return fmt.Sprintf("the workspace of agent %q contains the config, so it could have edited its own rules", agent)
-	}
-	return ""
-}
-
-func (k *Keeper) apply(ctx context.Context, options PlanOptions) (*plan.Plan, error) {
-	p, err := k.Applier.Plan(ctx, options)
+// repair puts back the files of the config in force.
+func (k *Keeper) repair(ctx context.Context) (*plan.Plan, error) {
+	p, err := k.Applier.Plan(ctx, PlanOptions{})
 	if err != nil {
 		return nil, err
 	}
-	if err = k.Applier.Apply(ctx, p); err != nil && !errors.Is(err, ErrIncomplete) {
-		return nil, err
-	}
-	if !p.Empty() {
-		k.Log.Info("applied", "revision", p.Revision, "changes", p.Summary.Done())
-		k.logWarnings(options.Loaded, p, err)
-	}
-	return p, nil
+	return p, k.apply(ctx, p, nil)
 }
 
-func (k *Keeper) logWarnings(loaded *load.Result, p *plan.Plan, incomplete error) {
-	warnings := p.Warnings
-	if loaded != nil {
-		for _, warning := range loaded.Warnings {
-			warnings = append(warnings, warning.String())
-		}
+func (k *Keeper) apply(ctx context.Context, p *plan.Plan, warnings load.Diagnostics) error {
+	err := k.Applier.Apply(ctx, p)
+	if err != nil && !errors.Is(err, ErrIncomplete) {
+		return err
 	}
-	if incomplete != nil {
-		warnings = append(warnings, incomplete.Error())
+	if p.Empty() {
+		return nil
 	}
+	k.Log.Info("applied", "revision", p.Revision, "changes", p.Summary.Done())
 	for _, warning := range warnings {
+		k.Log.Warn(warning.String())
+	}
+	for _, warning := range p.Warnings {
 		k.Log.Warn(warning)
 	}
+	if err != nil {
+		k.Log.Warn(err.Error())
+	}
+	return nil
 }
 
 func (k *Keeper) report(now Standing) {

@@ -54,6 +54,10 @@ type Arrival struct {
 // StoreArrivals stores events, cursors and what trigger adds, all or nothing. Trigger may be nil.
 func (s *Store) StoreArrivals(ctx context.Context, arrivals []*Arrival, trigger EventTrigger) error {
 	return s.Transact(ctx, func(tx *Tx) error {
+		ctx := ctx
+		if !tx.db.postgres {
+			ctx = context.WithoutCancel(ctx) // nothing here can hang, and watching a context costs two goroutines a statement
+		}
 		// Whoever has seen one seq must have seen all before it.
 		if err := tx.Serialize(ctx, "subscriptions"); err != nil {
 			return err

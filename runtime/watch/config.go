@@ -15,7 +15,7 @@ const (
 	// A file that is absent leaves a config that is valid and may be looser, so that waits longer.
 	quietAfterRemoval = time.Second
 	// Looking takes at most this fraction of the time, however large the config or busy its directory.
-	idleShare, busyShare = 400, 10
+	idleShare, busyShare = 1000, 10
 	slowestPoll          = 15 * time.Second
 )
 
