@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"os"
+	"runtime"
+
 	"github.com/urfave/cli/v2"
 
 	"duduclaw.dev/duduclaw/schema"
@@ -24,6 +27,10 @@ func (a *app) httpServer(c *cli.Context) error {
 	log, err := a.logger(c)
 	if err != nil {
 		return err
+	}
+	if os.Getenv("GOMAXPROCS") == "" {
+		// Relaying is mostly waiting. Threads that spin on every core only slow the servers that we start.
+		runtime.GOMAXPROCS(max(1, runtime.GOMAXPROCS(0)/2))
 	}
 	return a.host(c, log, func(c *cli.Context, h *host) error {
 		if len(h.state.Config.Keys) == 0 {

@@ -153,6 +153,9 @@ func (u unrelated) Request(request *wire.Message, caller wire.Caller) wire.Cance
 	if e := s.exchanges.likeliest(u.link); e != nil {
 		return e.Request(request, caller)
 	}
+	if request.Method == wire.MethodListRoots {
+		u.link.rootless.Store(true)
+	}
 	if capabilityFor(request.Method) != "" {
 		return wire.Fail(request, caller, errors.New("the client can be asked only during a call, and there is no telling which call this is for"))
 	}

@@ -6,12 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/schema/rawjson"
@@ -20,7 +15,9 @@ import (
 const (
 	// answerPatience is how long a call stays open for a client that was asked for input.
 	answerPatience = 30 * time.Minute
-	statePrefix    = "duduclaw-exchange-"
+	// rootsPause is how long a server gets to ask for roots, and then to take them in.
+	rootsPause  = 250 * time.Millisecond
+	statePrefix = "duduclaw-exchange-"
 )
 
 // An exchange is a modern client's request to a legacy server. Such a server
@@ -36,6 +33,7 @@ type exchange struct {
 	request   *wire.Message // the client's latest
 	caller    wire.Caller   // nil while the client gathers input
 	state     string        // the requestState by which it returns
+	unsent    bool          // it waits for roots, and holds the link meanwhile
 	cancel    wire.Cancel
 	expiry    *time.Timer
 	asked     int
@@ -48,103 +46,37 @@ type question struct {
 	asker   wire.Caller
 }
 
-// exchanges is the table of a session's open exchanges.
-type exchanges struct {
-	used atomic.Bool // spares every other request the search for a requestState
-
-	mu      sync.Mutex
-	count   int
-	open    map[*exchange]bool
-	waiting map[string]*exchange // by state
-}
-
-func errUnknownState() error {
-	return &wire.Error{Code: wire.CodeInvalidParams, Message: "the requestState has expired or belongs to another request; the outcome of the first attempt is unknown"}
-}
-
-func (t *exchanges) begin(c *call, l *link) wire.Cancel {
-	e := &exchange{table: t, link: l, request: c.request, caller: c}
-	t.mu.Lock()
-	if t.open == nil {
-		t.open, t.waiting = map[*exchange]bool{}, map[string]*exchange{}
+// offerRoots holds the call back while a server that has gone without roots is
+// prompted to ask for them again. Many ask only at their start, when a modern
+// client has no request open that could carry the question.
+func (e *exchange) offerRoots(request *wire.Message) bool {
+	if !e.link.rootless.Load() || !mayNeedInput(request.Method) ||
+		rawjson.Get(request.Params, wire.Meta, wire.MetaClientCapabilities, "roots") == nil || !e.link.rootless.Swap(false) {
+		return false
 	}
-	t.count++
-	e.number, t.open[e] = t.count, true
+	time.AfterFunc(rootsPause, e.send)
+	e.link.pipe.Notify(wire.NewNotification(wire.NotifyRootsChanged, nil))
+	return true
+}
+
+// send passes the request to the server, unless that is done or the client is still being asked.
+func (e *exchange) send() {
+	t := e.table
+	t.mu.Lock()
+	request, due := e.request, e.unsent && e.caller != nil
+	e.unsent = e.unsent && !due
 	t.mu.Unlock()
-	cancel := l.send(withoutRevision(c.request), e)
+	if !due {
+		return
+	}
+	cancel := e.link.send(withoutRevision(request), e)
+	e.link.release()
 	t.mu.Lock()
 	e.cancel = cancel
+	abandoned := !t.open[e] && e.outcome == nil
 	t.mu.Unlock()
-	return e.canceller(c)
-}
-
-// resume continues the exchange that a request returns to. It is nil for any other request.
-func (t *exchanges) resume(request *wire.Message, caller wire.Caller) wire.Cancel {
-	if !t.used.Load() {
-		return nil
-	}
-	state := rawjson.GetText(request.Params, "requestState")
-	if !strings.HasPrefix(state, statePrefix) {
-		return nil
-	}
-	t.mu.Lock()
-	e := t.waiting[state]
-	if e == nil || identity(e.request) != identity(request) {
-		t.mu.Unlock()
-		return wire.Fail(request, caller, errUnknownState())
-	}
-	delete(t.waiting, state)
-	e.expiry.Stop()
-	caller = wire.OnReply(caller, caller.Reply) // comparable, and distinct from any earlier round's
-	e.request, e.caller = request, caller
-	answers := map[question][]byte{}
-	for answer := range rawjson.Members(rawjson.Get(request.Params, "inputResponses")) {
-		if q, ok := e.questions[string(answer.Name)]; ok {
-			delete(e.questions, string(answer.Name))
-			answers[q] = answer.Value
-		}
-	}
-	t.mu.Unlock()
-	for q, answer := range answers {
-		q.asker.Reply(wire.NewResult(q.request, answer))
-	}
-	e.advance()
-	return e.canceller(caller)
-}
-
-// identity is what must stay the same when a request is made again: what the gate has judged.
-func identity(request *wire.Message) [4]string {
-	arguments := jsontext.Value(slices.Clone(rawjson.Get(request.Params, "arguments")))
-	_ = arguments.Format(jsontext.ReorderRawObjects(true)) // what cannot be formatted is compared as it is
-	return [4]string{request.Method, rawjson.GetText(request.Params, "name"), rawjson.GetText(request.Params, "uri"), string(arguments)}
-}
-
-// likeliest is the exchange that a message outside any request is taken to be about, if any.
-func (t *exchanges) likeliest(l *link) (newest *exchange) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for e := range t.open {
-		switch {
-		case e.link != l || !mayNeedInput(e.request.Method):
-		case newest != nil && l.session.options.Shared:
-			return nil
-		case newest == nil || e.number > newest.number:
-			newest = e
-		}
-	}
-	return newest
-}
-
-func mayNeedInput(method string) bool {
-	return method == wire.MethodCallTool || method == wire.MethodGetPrompt || method == wire.MethodReadResource
-}
-
-func (t *exchanges) abandonAll() {
-	t.mu.Lock()
-	waiting := slices.Collect(maps.Values(t.waiting))
-	t.mu.Unlock()
-	for _, e := range waiting {
-		e.canceller(nil)(errClosed.Error())
+	if abandoned {
+		cancel("")
 	}
 }
 
@@ -240,8 +172,8 @@ func (e *exchange) canceller(caller wire.Caller) wire.Cancel {
 			t.mu.Unlock()
 			return
 		}
-		questions, cancel := e.questions, e.cancel
-		e.caller, e.questions = nil, nil
+		questions, cancel, unsent := e.questions, e.cancel, e.unsent
+		e.caller, e.questions, e.unsent = nil, nil, false
 		delete(t.open, e)
 		delete(t.waiting, e.state)
 		if e.expiry != nil {
@@ -251,7 +183,10 @@ func (e *exchange) canceller(caller wire.Caller) wire.Cancel {
 		for _, q := range questions {
 			wire.Fail(q.request, q.asker, errors.New("the client withdrew the call"))
 		}
-		if cancel != nil {
+		if unsent {
+			e.link.rootless.Store(true)
+			e.link.release()
+		} else if cancel != nil {
 			cancel(reason)
 		}
 	}

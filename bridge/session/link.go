@@ -38,7 +38,8 @@ type link struct {
 	era     schema.Era
 	welcome []byte // the result of initialize or server/discover
 
-	verbose atomic.Bool // whether a legacy server was told to log everything
+	verbose  atomic.Bool // whether a legacy server was told to log everything
+	rootless atomic.Bool // whether it asked for roots while no client could be asked
 
 	// Guarded by the session's lock.
 	ready    bool

@@ -276,6 +276,22 @@ func TestALegacyServersQuestions(t *testing.T) {
 		}
 		p.got.wantMethods(t, "server/discover initialize initialized tools/call reply")
 	})
+	run(t, "about roots, asked too early, are asked again before the first call", func(t *testing.T) {
+		s := newStage(t, session.Options{}, func(p *process, m *wire.Message) {
+			if legacyServer(p, m); m.Method == wire.NotifyInitialized || m.Method == wire.NotifyRootsChanged {
+				p.Receive(wire.NewRequest(wire.MethodListRoots, nil))
+			}
+		})
+		params := rawjson.Set([]byte(modernParams), []byte(`{}`), wire.Meta, wire.MetaClientCapabilities, "roots")
+		state := rawjson.Get([]byte(s.call(t, wire.MethodCallTool, string(params))), "requestState")
+		time.Sleep(time.Minute)
+		s.call(t, wire.MethodCallTool, string(rawjson.Set(rawjson.Set(params, state, "requestState"), []byte(`{"1":{"roots":[]}}`), "inputResponses")))
+		got := &s.started()[0].got
+		got.wantMethods(t, "server/discover initialize initialized reply roots/list_changed reply tools/call")
+		if answer, call := got.all()[5], got.last(); string(answer.Result) != `{"roots":[]}` || string(call.Params) != `{"_meta":{}}` {
+			t.Errorf("sent %s and %s", answer.Bytes(), call.Bytes())
+		}
+	})
 	run(t, "expire", func(t *testing.T) {
 		s := newStage(t, session.Options{}, legacyServer)
 		s.send(wire.MethodCallTool, modernSlow)

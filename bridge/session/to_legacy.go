@@ -39,6 +39,9 @@ func CheckRevision(request *wire.Message) error {
 func helloFor(meta []byte) []byte {
 	hello := rawjson.Set(nil, rawjson.Quote(wire.LegacyVersion), "protocolVersion")
 	hello = rawjson.Set(hello, portable(rawjson.Get(meta, wire.MetaClientCapabilities)), "capabilities")
+	if rawjson.Get(hello, "capabilities", "roots") != nil {
+		hello = rawjson.Set(hello, []byte("true"), "capabilities", "roots", "listChanged") // see offerRoots
+	}
 	return rawjson.Set(hello, orOurselves(rawjson.Get(meta, wire.MetaClientInfo)), "clientInfo")
 }
 
@@ -104,7 +107,8 @@ func withoutRevision(request *wire.Message) *wire.Message {
 	for _, key := range []string{wire.MetaProtocolVersion, wire.MetaClientInfo, wire.MetaClientCapabilities, wire.MetaLogLevel} {
 		meta = rawjson.Delete(meta, key)
 	}
-	return request.WithParam(rawjson.Delete(rawjson.Set(request.Params, meta, wire.Meta), "inputResponses"))
+	params := rawjson.Set(request.Params, meta, wire.Meta)
+	return request.WithParam(rawjson.Delete(rawjson.Delete(params, "inputResponses"), "requestState"))
 }
 
 // ModernResult adds what the modern era requires of a method's result, where it is missing.

@@ -110,6 +110,7 @@ func (c client) startOn(ctx context.Context, server string, request *wire.Messag
 			return p, nil
 		}
 	}
+	c.session.startCall(request.ID)
 	p.cancel = u.Request(request, caller)
 	return p, nil
 }
@@ -139,7 +140,8 @@ func answer(request *wire.Message, caller wire.Caller, result string) (passage, 
 }
 
 // inBackground runs a request that takes several steps, so that its caller can be written to meanwhile.
-func (c client) inBackground(run func(ctx context.Context)) (passage, error) {
+func (c client) inBackground(request *wire.Message, run func(ctx context.Context)) (passage, error) {
+	c.session.startCall(request.ID)
 	ctx, cancel := context.WithCancel(c.holder.ctx)
 	go func() {
 		defer cancel()

@@ -337,6 +337,25 @@ func TestSessionsThatShareAServerHearOnlyWhatIsTheirs(t *testing.T) {
 		if methods, _ := b.started[0].state(); len(b.started) != 1 || strings.Contains(methods, wire.MethodUnsubscribe) {
 			t.Errorf("%d servers, sent %s", len(b.started), methods)
 		}
+
+		merged := b.session("/mcp")
+		b.ask("/mcp", merged, wire.MethodSubscribe, note)
+		b.ask("/mcp", merged, wire.MethodSetLogLevel, `{"level":"error"}`)
+		if methods, _ := b.started[len(b.started)-1].state(); len(b.started) != 2 || !strings.Contains(methods, wire.MethodSubscribe) {
+			t.Errorf("a session that wants logs has %d servers, the last sent %s", len(b.started), methods)
+		}
+	})
+}
+
+func TestARemovedKeyDoesNotInviteARetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, agentKey(), "slow")
+		call := b.visit("POST", "/mcp", `{"jsonrpc":"2.0","id":1,"method":"prompts/get","params":{"name":"slow__p"}}`, headerSession, b.session("/mcp"))
+		b.config.Keys = nil
+		b.apply()
+		if <-call.done; call.Code != http.StatusForbidden || !strings.Contains(call.text(), "unknown") {
+			t.Errorf("got %d %s", call.Code, call.text())
+		}
 	})
 }
 

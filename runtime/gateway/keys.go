@@ -20,7 +20,8 @@ import (
 // shortKey is the length below which a key could be guessed.
 const shortKey = 16
 
-var errKeyRevoked = refusalf(http.StatusUnauthorized, "the key has been removed, changed or has expired")
+// errKeyRevoked is no 401, which would tell a client that its call never ran.
+var errKeyRevoked = refusalf(http.StatusForbidden, "the key was removed or changed, or has expired, so the outcome of a call in flight is unknown")
 
 // Keys are looked up by digest, so the time that takes tells nothing about any of them.
 type digest = [sha256.Size]byte

@@ -38,9 +38,14 @@ func (c client) startMerged(ctx context.Context, request *wire.Message, caller w
 		return answer(request, caller, "{}")
 	case wire.MethodSetLogLevel:
 		c.session.setLogLevel(request.Params)
-		return c.inBackground(func(ctx context.Context) {
+		return c.inBackground(request, func(ctx context.Context) {
 			ctx, cancel := context.WithTimeout(ctx, serverPatience)
 			defer cancel()
+			for _, server := range c.session.followedServers() { // a subscription moves with its session
+				if u, err := c.acquire(server); err == nil {
+					u.release()
+				}
+			}
 			var all sync.WaitGroup
 			for _, u := range c.gateway.pool.ownedBy(c.session) { // the others are told when they start
 				all.Go(func() { wire.RoundTrip(ctx, u, request, caller) })
@@ -49,9 +54,9 @@ func (c client) startMerged(ctx context.Context, request *wire.Message, caller w
 			caller.Reply(wire.NewResult(request, []byte("{}")))
 		})
 	case wire.MethodListen:
-		return c.inBackground(func(ctx context.Context) { c.listenMerged(ctx, request, caller) })
+		return c.inBackground(request, func(ctx context.Context) { c.listenMerged(ctx, request, caller) })
 	case wire.MethodListTools, wire.MethodListPrompts, wire.MethodListResources, wire.MethodListResourceTemplates:
-		return c.inBackground(func(ctx context.Context) { caller.Reply(c.listMerged(ctx, request, caller)) })
+		return c.inBackground(request, func(ctx context.Context) { caller.Reply(c.listMerged(ctx, request, caller)) })
 	}
 	server, routed, err := c.route(ctx, request)
 	if err != nil {

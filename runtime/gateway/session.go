@@ -48,7 +48,8 @@ type mcpSession struct {
 
 type sessionCall struct {
 	*outbox
-	streams bool
+	accepts bool // the client takes events in answer to it
+	started bool // it is past the point of being refused, and is being written out
 }
 
 func (c client) newSession(hello []byte) (*mcpSession, error) {
@@ -131,7 +132,7 @@ func (s *mcpSession) keyFor(server string) upstreamKey {
 func (s *mcpSession) isListening() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.listener != nil || len(s.followed) > 0
+	return s.ctx.Err() == nil && (s.listener != nil || len(s.followed) > 0)
 }
 
 // send puts a message on one of the client's streams, or keeps it for the next.
@@ -142,7 +143,7 @@ func (s *mcpSession) send(m *wire.Message) {
 	isChange := isListChange(m) || m.Method == wire.NotifyResourceUpdated
 	if !isChange {
 		for _, call := range s.calls {
-			if call.streams && call.offer(m) {
+			if call.accepts && call.started && call.offer(m) {
 				return
 			}
 		}
@@ -164,16 +165,28 @@ func (s *mcpSession) flushTo(o *outbox) {
 	s.unsent = nil
 }
 
-func (s *mcpSession) addCall(id []byte, o *outbox, streams bool) (added bool) {
+func (s *mcpSession) addCall(id []byte, o *outbox, accepts bool) (added bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, taken := s.calls[string(id)]; taken {
 		return false
 	}
-	if s.calls[string(id)] = (sessionCall{o, streams}); streams {
-		s.flushTo(o)
-	}
+	s.calls[string(id)] = sessionCall{outbox: o, accepts: accepts}
 	return true
+}
+
+// startCall lets the response to a request carry the session's other messages. The session may be nil.
+func (s *mcpSession) startCall(id []byte) {
+	if s == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if call, ok := s.calls[string(id)]; ok && call.accepts {
+		call.started = true
+		s.calls[string(id)] = call
+		s.flushTo(call.outbox)
+	}
 }
 
 func (s *mcpSession) removeCall(id []byte) {

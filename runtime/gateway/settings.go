@@ -65,6 +65,15 @@ func (s *mcpSession) setFollowed(about resource, followed bool) {
 	}
 }
 
+func (s *mcpSession) followedServers() (servers []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for followed := range s.followed {
+		servers = append(servers, followed.server)
+	}
+	return servers
+}
+
 // follows reports whether the session is subscribed to the resource that a message names, or to one above it.
 func (s *mcpSession) follows(server string, m *wire.Message) bool {
 	uri := rawjson.GetText(m.Params, "uri")
