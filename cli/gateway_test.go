@@ -275,6 +275,21 @@ func TestGatewayMergesServers(t *testing.T) {
 	}
 }
 
+func TestGatewayKeepsTryingAFailedServer(t *testing.T) {
+	switchFile := filepath.Join(t.TempDir(), "on")
+	g := gatewayStart(t, gatewayMainKey+fmt.Sprintf(`
+		servers: late: {command: "sh", args: ["-c", "test -e %s && exec testserver"]}
+		agents: nova: servers: late: {}`, switchFile))
+	changed := make(chan struct{}, 100)
+	client := g.connect("/mcp", wire.LegacyVersion, &mcp.ClientOptions{ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { changed <- struct{}{} }})
+	_, err := client.ListTools(t.Context(), nil)
+	g.Check(err)
+	stalled := func() bool { return strings.Contains(g.Try("", "status").Stdout, "nova/late") }
+	rig.Eventually(t, "status shows the failure", stalled)
+	g.Check(os.WriteFile(switchFile, nil, 0o600))
+	rig.Eventually(t, "the client hears that the server is back", func() bool { return len(changed) > 0 && !stalled() })
+}
+
 func TestGatewaySharesServers(t *testing.T) {
 	g := gatewayStart(t, gatewayMainKey+`keys: other: {secret: "other", agent: "nova"}`)
 	plain := &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}}

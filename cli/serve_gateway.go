@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"duduclaw.dev/duduclaw/runtime/gateway"
+	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/runtime/watch"
 	"duduclaw.dev/duduclaw/schema"
 )
@@ -28,11 +29,18 @@ func (a *app) hostGatewayWhen(c *cli.Context, h *host, wanted func(*schema.Confi
 	if err != nil {
 		return err
 	}
+	ledger, err := a.store()
+	if err != nil {
+		return err
+	}
 	g := gateway.New(gateway.Options{Open: opener.Open, Routes: h.routes, CallsOnly: c.Bool("no-sse"), Log: h.log})
+	outages := reconcile.New(reconcile.Options{Kind: gateway.ServerKind, Reconcile: g.Recheck, Ledger: ledger, Log: h.log})
+	g.Changed = outages.Enqueue
 	h.gateway = g
 	listener := gateway.NewListener(g)
 	h.follow(func(state *watch.State) {
 		g.Update(&state.Config, state.Secrets)
+		outages.Declare(state.Revision, nil)
 		var address gateway.Address
 		if declared := state.Config.Gateway; wanted(&state.Config) {
 			address = gateway.Address{Bind: cmp.Or(c.String("bind"), declared.Bind, schema.DefaultBind), TLS: declared.TLS}
@@ -40,5 +48,6 @@ func (a *app) hostGatewayWhen(c *cli.Context, h *host, wanted func(*schema.Confi
 		listener.Move(address)
 	})
 	h.run(listener.Run)
+	h.run(outages.Run)
 	return nil
 }

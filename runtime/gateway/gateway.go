@@ -16,7 +16,6 @@ import (
 
 	"duduclaw.dev/duduclaw/bridge"
 	"duduclaw.dev/duduclaw/bridge/gate"
-	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/schema"
 )
 
@@ -32,7 +31,9 @@ type Options struct {
 	Routes http.Handler
 	// CallsOnly leaves only /mcp/v1/call and /healthz.
 	CallsOnly bool
-	Log       *slog.Logger
+	// Changed, if set, gets the key for Recheck of a server that has failed or recovered.
+	Changed func(key string)
+	Log     *slog.Logger
 }
 
 // A Gateway is the http.Handler of all routes. It admits nobody before its first Update.
@@ -47,6 +48,7 @@ type Gateway struct {
 	updating sync.Mutex
 	terms    atomic.Pointer[terms]
 	pool     pool
+	outages  sync.Map // *outage by AGENT/SERVER
 }
 
 // terms are what one applied config says about the gateway.
@@ -78,9 +80,7 @@ func (g *Gateway) Update(config *schema.Config, secrets schema.SecretValues) {
 		if now.keys[digest] != h {
 			h.revoke(errKeyRevoked)
 		} else if !slices.Equal(before.serversOf(h.agent), now.serversOf(h.agent)) {
-			for _, method := range []string{wire.NotifyToolsChanged, wire.NotifyPromptsChanged, wire.NotifyResourcesChanged} {
-				h.announce(wire.NewNotification(method, nil))
-			}
+			h.announceAll()
 		}
 	}
 }

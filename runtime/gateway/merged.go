@@ -111,7 +111,10 @@ func (c client) listEach(ctx context.Context, method string, request *wire.Messa
 	for i, server := range servers {
 		answers[i] = make(chan listing, 1)
 		go func() {
-			part, first := c.list(server, method, request, related)
+			part, first := c.list(c.holder.ctx, server, method, request, related)
+			if method == wire.MethodListTools && c.holder.ctx.Err() == nil {
+				c.noteListing(part, request)
+			}
 			answers[i] <- part
 			// Only a slow start is announced, or a slow server would be listed for ever.
 			if first && part.err == nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
@@ -128,21 +131,18 @@ func (c client) listEach(ctx context.Context, method string, request *wire.Messa
 				parts[i] = <-answers[i]
 			}
 		}
-		if parts[i].err != nil && !errors.Is(ctx.Err(), context.Canceled) {
-			c.gateway.Log.Warn("a server is left out of "+method, "agent", c.holder.agent, "server", server, "error", parts[i].err)
-		}
 	}
 	return parts
 }
 
 // list lists on one server, and reports whether that connection had not listed these before.
-func (c client) list(server, method string, request *wire.Message, related wire.Peer) (_ listing, first bool) {
+func (c client) list(ctx context.Context, server, method string, request *wire.Message, related wire.Peer) (_ listing, first bool) {
 	u, err := c.acquire(server)
 	if err != nil {
 		return listing{server: server, err: err}, false
 	}
 	defer u.release()
-	ctx, cancel := context.WithTimeoutCause(c.holder.ctx, startPatience, errTooSlow)
+	ctx, cancel := context.WithTimeoutCause(ctx, startPatience, errTooSlow)
 	defer cancel()
 	params := []byte("{}")
 	if meta := rawjson.Get(request.Params, wire.Meta); meta != nil {

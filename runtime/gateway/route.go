@@ -37,7 +37,7 @@ func (c client) route(ctx context.Context, request *wire.Message) (server string
 	}
 	if looksChanged(name) {
 		if c.known(server, listing)[public] == "" {
-			c.list(server, listing, request, wire.Nobody{})
+			c.list(context.WithoutCancel(ctx), server, listing, request, wire.Nobody{})
 		}
 		if own := c.known(server, listing)[public]; own != "" {
 			name = own
