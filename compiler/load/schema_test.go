@@ -76,6 +76,9 @@ func TestEveryFieldOfTheSchemaHasAGoField(t *testing.T) {
 		if seen[s] = true; s.element != nil {
 			compare(s.element, goType.Elem())
 		}
+		if goType.Kind() == reflect.Map { // which takes any field
+			return
+		}
 		for _, f := range s.fields {
 			fields := reflect.VisibleFields(goType)
 			if i := slices.IndexFunc(fields, func(g reflect.StructField) bool { return strings.HasPrefix(g.Tag.Get("json")+",", f.name+",") }); i < 0 {
