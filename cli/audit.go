@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -9,6 +10,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/urfave/cli/v2"
 
+	"duduclaw.dev/duduclaw/runtime/ops"
+	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/text"
@@ -30,6 +33,7 @@ func (a *app) auditCommand() *cli.Command {
 			&cli.StringFlag{Name: "since", Usage: "only records since `WHEN`: a duration such as 7d, or an RFC 3339 time"},
 			&cli.UintFlag{Name: "limit", Value: 100, Usage: "show the newest `N`; 0 means all"},
 			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on showing new records; with --json, an object to a line"},
+			&cli.BoolFlag{Name: "local", Usage: "read only this home's log, and not every host's records in a shared store"},
 			jsonFlag(),
 		},
 		Action: func(c *cli.Context) error { return a.showAudit(c, filter) },
@@ -38,6 +42,10 @@ func (a *app) auditCommand() *cli.Command {
 
 func (a *app) showAudit(c *cli.Context, filter home.AuditFilter) error {
 	h, err := a.home()
+	if err != nil {
+		return err
+	}
+	st, err := a.store()
 	if err != nil {
 		return err
 	}
@@ -50,7 +58,7 @@ func (a *app) showAudit(c *cli.Context, filter home.AuditFilter) error {
 	filter.Limit = int(c.Uint("limit"))
 	asJSON, follow, shown := c.Bool("json"), c.Bool("follow"), 0
 	asArray := asJSON && !follow
-	err = h.ReadAudit(c.Context, filter, follow, func(record home.AuditRecord) error {
+	show := func(record home.AuditRecord) error {
 		if shown++; !asJSON {
 			_, err := fmt.Fprintln(a.stdout, auditLine(record))
 			return err
@@ -68,8 +76,15 @@ func (a *app) showAudit(c *cli.Context, filter home.AuditFilter) error {
 		}
 		_, err = fmt.Fprintf(a.stdout, format, data)
 		return err
-	})
+	}
+	if c.Bool("local") {
+		err = h.ReadAudit(c.Context, filter, follow, show)
+	} else {
+		err = ops.ReadAudit(c.Context, h, st, filter, follow, show)
+	}
 	switch {
+	case errors.Is(err, store.ErrUnavailable):
+		err = fmt.Errorf("%w; --local shows this home's own records meanwhile", err)
 	case err != nil || follow:
 	case c.Context.Err() != nil:
 		err = c.Context.Err()
@@ -101,7 +116,7 @@ func parseAuditSince(since string) (time.Time, error) {
 func auditLine(record home.AuditRecord) string {
 	words := []string{record.Time.Local().Format(time.RFC3339), record.Event}
 	fields := record.Fields()
-	for _, field := range fields[1:] {
+	for _, field := range append(fields[1:], home.AuditField{Name: "host", Value: record.Host}) {
 		if strings.ContainsAny(field.Value, ` "=`) {
 			field.Value = strconv.Quote(field.Value)
 		}

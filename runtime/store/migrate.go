@@ -12,6 +12,8 @@ import (
 	"text/template"
 
 	"github.com/pressly/goose/v3"
+
+	"duduclaw.dev/duduclaw/schema/home"
 )
 
 // Each file is NNNN_feature.sql, and runs in one transaction. It is a template:
@@ -33,7 +35,7 @@ func (db *database) migrate(ctx context.Context) error {
 	}
 	for _, version := range applied {
 		if !slices.ContainsFunc(migrations, func(m *goose.Migration) bool { return m.Version == version }) {
-			return fmt.Errorf("the store has schema version %d, which is newer than this duduclaw; upgrade duduclaw", version)
+			return fmt.Errorf("the store has schema version %d, which is newer than this duduclaw; %w", version, home.ErrNewer)
 		}
 	}
 	if len(applied) == len(migrations) {

@@ -15,6 +15,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
+
+	"duduclaw.dev/duduclaw/schema/home"
 )
 
 const (
@@ -30,7 +32,7 @@ type postgresEngine struct {
 	*advisoryLocks
 }
 
-func openPostgres(ctx context.Context, url string) (*database, error) {
+func openPostgres(ctx context.Context, h *home.Home, url string) (*database, error) {
 	config, err := pgx.ParseConfig(url)
 	if err != nil {
 		return nil, errBadURL // the parser's message quotes the URL
@@ -42,7 +44,28 @@ func openPostgres(ctx context.Context, url string) (*database, error) {
 	pool.SetMaxIdleConns(maxPoolSize)
 	pool.SetConnMaxIdleTime(time.Minute)
 	db := &database{DB: pool, engine: &postgresEngine{pool, &advisoryLocks{config: config}}, postgres: true}
-	return db.prepare(ctx, db.migrate)
+	return db.prepare(ctx, func(ctx context.Context) error {
+		if err := db.migrate(ctx); err != nil {
+			return err
+		}
+		return db.checkIdentity(ctx, h)
+	})
+}
+
+// checkIdentity keeps out a host that would seal what the others cannot open. The first host sets the key.
+func (db *database) checkIdentity(ctx context.Context, h *home.Home) error {
+	identity, err := h.EnsureIdentity()
+	if err != nil {
+		return err
+	}
+	ours := identity.Recipient().String()
+	theirs, err := queryOne(ctx, db, column[string], `SELECT public_key FROM sealing_identity`)
+	if errors.Is(err, ErrNotFound) {
+		_, err = db.ExecContext(ctx, `INSERT INTO sealing_identity VALUES ($1)`, ours)
+	} else if err == nil && theirs != ours {
+		err = fmt.Errorf("%w, whose public key is %s; start from an empty home with a copy of that file in it", ErrOtherIdentity, theirs)
+	}
+	return err
 }
 
 func (e *postgresEngine) awaitTurn(context.Context) (func(), error) { return func() {}, nil }

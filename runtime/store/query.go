@@ -34,20 +34,31 @@ func (tx *Tx) query(ctx context.Context, statement string, args ...any) (*sql.Ro
 
 // queryAll reads every row into a T. Fields says where in a T each column goes.
 func queryAll[T any](ctx context.Context, q querier, fields func(*T) []any, statement string, args ...any) ([]T, error) {
+	var all []T
+	err := queryEach(ctx, q, fields, func(row T) error { all = append(all, row); return nil }, statement, args...)
+	if err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+// queryEach is queryAll for more rows than fit in memory.
+func queryEach[T any](ctx context.Context, q querier, fields func(*T) []any, visit func(T) error, statement string, args ...any) error {
 	rows, err := q.query(ctx, statement, args...)
 	if err != nil {
-		return nil, explain(err)
+		return explain(err)
 	}
 	defer rows.Close()
-	var all []T
 	for rows.Next() {
 		var row T
 		if err := rows.Scan(fields(&row)...); err != nil {
-			return nil, explain(err)
+			return explain(err)
 		}
-		all = append(all, row)
+		if err := visit(row); err != nil {
+			return err
+		}
 	}
-	return all, explain(rows.Err())
+	return explain(rows.Err())
 }
 
 // queryOne is queryAll for a query of one row. With none, the error is ErrNotFound.

@@ -23,6 +23,8 @@ var (
 	ErrNotFound = errors.New("not found")
 	// ErrUnavailable means that the database is away. A later call tries again.
 	ErrUnavailable = errors.New("the store is unavailable")
+	// ErrOtherIdentity means that this home could not open what the store's other hosts seal.
+	ErrOtherIdentity = errors.New("the store belongs to another identity.key")
 
 	errClosed = errors.New("the store is closed")
 )
@@ -117,7 +119,7 @@ func (s *Store) database(ctx context.Context) (*database, error) {
 	if url == "" {
 		db, err = openSQLite(ctx, s.home)
 	} else {
-		db, err = openPostgres(ctx, url)
+		db, err = openPostgres(ctx, s.home, url)
 	}
 	if err != nil {
 		return nil, explain(err)
@@ -133,6 +135,15 @@ func (s *Store) DB(ctx context.Context) (pool *sql.DB, postgres bool, err error)
 		return nil, false, err
 	}
 	return db.DB, db.postgres, nil
+}
+
+// Shared reports whether the store is PostgreSQL, which several hosts may use. It opens nothing.
+func (s *Store) Shared() bool {
+	if db := s.open.Load(); db != nil {
+		return db.postgres
+	}
+	url, _ := s.locate() // the next call that needs the database reports the error
+	return url != ""
 }
 
 // Ping reports whether the database answers.

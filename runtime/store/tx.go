@@ -3,6 +3,9 @@ package store
 import (
 	"context"
 	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
 )
 
 // A Tx is a transaction that may write. On SQLite it runs alone. On PostgreSQL
@@ -63,6 +66,25 @@ func (tx *Tx) exec(ctx context.Context, statement string, args ...any) (int64, e
 		return 0, explain(err)
 	}
 	return result.RowsAffected()
+}
+
+// insertRows inserts values, which hold one row after another.
+func (tx *Tx) insertRows(ctx context.Context, table string, columns []string, values []any) error {
+	rowsAtOnce := 1 // SQLite has no round trips to save, and binds long lists slowly
+	if tx.db.postgres {
+		rowsAtOnce = 128
+	}
+	for batch := range slices.Chunk(values, rowsAtOnce*len(columns)) {
+		var rows []string
+		for first := 1; first <= len(batch); first += len(columns) {
+			rows = append(rows, placeholders(first, len(columns)))
+		}
+		statement := fmt.Sprintf(`INSERT INTO %s ("%s") VALUES (%s)`, table, strings.Join(columns, `", "`), strings.Join(rows, "), ("))
+		if _, err := tx.exec(ctx, statement, batch...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // exec is a transaction of one statement.

@@ -27,6 +27,7 @@ type AuditRecord struct {
 	Outcome string    `json:"outcome,omitzero"`
 	Reason  string    `json:"reason,omitzero"`
 	Count   int       `json:"count,omitzero"`
+	Host    string    `json:"host,omitzero"` // where it was written; set only by a shared store
 }
 
 // An Auditor keeps audit records.
@@ -37,8 +38,8 @@ type Auditor interface {
 // lineStart opens every line, and cannot occur within one.
 const lineStart = `{"time":"`
 
-// appendLine is written out by hand because it runs for every call.
-func (r *AuditRecord) appendLine(line []byte) []byte {
+// AppendLine writes the record as the log has it. It is written out by hand because it runs for every call.
+func (r *AuditRecord) AppendLine(line []byte) []byte {
 	line = append(r.Time.AppendFormat(append(line, lineStart...), time.RFC3339Nano), '"')
 	for _, field := range r.Fields() {
 		line = field.appendTo(line)

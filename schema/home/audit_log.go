@@ -50,7 +50,7 @@ func (l *AuditLog) Record(record AuditRecord) error {
 		l.checked = now
 	}
 	record.Time = now.UTC()
-	l.line = record.appendLine(l.line[:0])
+	l.line = record.AppendLine(l.line[:0])
 	_, err := l.file.Write(l.line)
 	return err
 }

@@ -21,14 +21,19 @@ type AuditFilter struct {
 	Limit int // keep only the newest; 0 keeps all
 }
 
-// selector returns a function that decodes a line if the filter selects it.
-func (f AuditFilter) selector() func(line []byte) (AuditRecord, bool) {
-	var members [][]byte
+// Members lists the JSON members that a line must contain to be selected.
+func (f AuditFilter) Members() (members [][]byte) {
 	for _, field := range f.Like.Fields() {
 		if field.Value != "" {
 			members = append(members, field.appendTo(nil)[1:])
 		}
 	}
+	return members
+}
+
+// selector returns a function that decodes a line if the filter selects it.
+func (f AuditFilter) selector() func(line []byte) (AuditRecord, bool) {
+	members := f.Members()
 	return func(line []byte) (record AuditRecord, selected bool) {
 		// After a write that a full disk cut short, the next shares its line.
 		if !bytes.HasPrefix(line, []byte(lineStart)) || bytes.Contains(line[1:], []byte(lineStart)) {

@@ -37,7 +37,7 @@ func TestAuditLineHoldsEveryField(t *testing.T) {
 			value.SetString(field.Name + "\n" + lineStart + "日本")
 		}
 	}
-	if got, ok := (AuditFilter{Like: want}).selector()(want.appendLine(nil)); !ok || got != want {
+	if got, ok := (AuditFilter{Like: want}).selector()(want.AppendLine(nil)); !ok || got != want {
 		t.Errorf("got %+v", got)
 	}
 }

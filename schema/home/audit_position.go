@@ -1,0 +1,69 @@
+package home
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// An AuditPosition says how far each file of the log has been read. It knows a
+// file by its first line, so it outlasts rotation and a log that was deleted.
+type AuditPosition map[string]int64
+
+// AuditEnd is the position after every record so far.
+func (h *Home) AuditEnd() (AuditPosition, error) {
+	return h.advance(nil, func(file *auditFile) error {
+		file.offset = file.info.Size()
+		return nil
+	})
+}
+
+// AuditAfter returns up to limit records that follow a position, and the position after them.
+func (h *Home) AuditAfter(ctx context.Context, position AuditPosition, limit int) (records []AuditRecord, next AuditPosition, err error) {
+	full := errors.New("full")
+	next, err = h.advance(position, func(file *auditFile) error {
+		if len(records) == limit {
+			return nil
+		}
+		err := file.readOn(ctx, AuditFilter{}.selector(), func(record AuditRecord) error {
+			if records = append(records, record); len(records) == limit {
+				return full
+			}
+			return nil
+		})
+		if errors.Is(err, full) {
+			return nil
+		}
+		return err
+	})
+	return records, next, err
+}
+
+// advance has read move the offset of each file that has grown, oldest first.
+func (h *Home) advance(position AuditPosition, read func(*auditFile) error) (AuditPosition, error) {
+	r := &auditReader{path: h.AuditPath()}
+	defer func() { r.drop(len(r.files)) }()
+	if err := r.openNewFiles(); err != nil {
+		return nil, err
+	}
+	next := AuditPosition{}
+	for _, file := range r.files {
+		first, err := bufio.NewReader(file).ReadSlice('\n')
+		if errors.Is(err, io.EOF) {
+			continue
+		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return nil, err
+		}
+		name := fmt.Sprintf("%.12x", sha256.Sum256(first))
+		if file.offset = position[name]; file.offset != file.info.Size() {
+			if err := read(file); err != nil {
+				return nil, err
+			}
+		}
+		next[name] = file.offset
+	}
+	return next, nil
+}
