@@ -2,7 +2,6 @@ package session
 
 import (
 	"errors"
-	"sync"
 
 	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/schema"
@@ -17,11 +16,7 @@ type call struct {
 	request     *wire.Message
 	resends     int
 	rounds      int
-
-	mu        sync.Mutex
-	withdrawn bool
-	step      int
-	cancel    wire.Cancel // of the current step
+	steps       wire.Steps
 }
 
 // start sends the call on a link that is held, translated if need be.
@@ -32,7 +27,7 @@ func (c *call) start(l *link, initialized bool) {
 		}
 		return
 	}
-	c.take(func() wire.Cancel {
+	c.steps.Take(func() wire.Cancel {
 		switch method := c.request.Method; {
 		case method == wire.MethodInitialize:
 			return c.greet(l)
@@ -49,36 +44,6 @@ func (c *call) start(l *link, initialized bool) {
 		}
 		return c.toModern(l)
 	})
-}
-
-// take runs the call's next step. That may finish, and lead to another, before it returns.
-func (c *call) take(step func() wire.Cancel) {
-	c.mu.Lock()
-	c.step++
-	number, withdrawn := c.step, c.withdrawn
-	c.mu.Unlock()
-	if withdrawn {
-		return
-	}
-	cancel := step()
-	c.mu.Lock()
-	if withdrawn = c.withdrawn; c.step == number {
-		c.cancel = cancel
-	}
-	c.mu.Unlock()
-	if withdrawn {
-		cancel("")
-	}
-}
-
-func (c *call) withdraw(reason string) {
-	c.mu.Lock()
-	c.withdrawn = true
-	cancel := c.cancel
-	c.mu.Unlock()
-	if cancel != nil {
-		cancel(reason)
-	}
 }
 
 // Reply passes the server's reply on, or sends the request again where that is safe.
@@ -120,7 +85,7 @@ func (c *call) answer(result []byte) wire.Cancel {
 // fail settles a call that was never sent.
 func (c *call) fail(cause error) {
 	if c.Caller != nil {
-		c.take(func() wire.Cancel { return wire.Fail(c.request, c.Caller, wire.Mark(cause, wire.ErrNotRun)) })
+		c.steps.Take(func() wire.Cancel { return wire.Fail(c.request, c.Caller, wire.Mark(cause, wire.ErrNotRun)) })
 	}
 }
 

@@ -172,13 +172,13 @@ func (l *link) fail(cause error) {
 // the queued calls in their order.
 func (l *link) open() {
 	isHello := func(c *call) bool { return c.request.Method == wire.MethodInitialize }
-	for l.startNext(isHello) { //nolint:revive // the condition does the work
+	for l.startNext(isHello) {
 	}
 	if l.era == schema.EraLegacy {
 		l.pipe.Notify(wire.NewNotification(wire.NotifyInitialized, nil))
 	}
 	l.restore()
-	for l.startNext(nil) { //nolint:revive // the condition does the work
+	for l.startNext(nil) {
 	}
 }
 

@@ -174,7 +174,7 @@ func newLinePipe(stream io.ReadWriteCloser, local wire.Peer) *linePipe {
 		for {
 			select {
 			case m := <-p.out:
-				stream.Write(append(m.Bytes(), '\n'))
+				_, _ = stream.Write(append(m.Bytes(), '\n'))
 			case <-done:
 				return
 			}

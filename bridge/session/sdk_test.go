@@ -43,8 +43,8 @@ func sdkServer(version string, runs *atomic.Int32) *mcp.Server {
 				return nil, nil, err
 			}
 		}
-		request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: request.Params.GetProgressToken(), Progress: 1})
-		return text(fmt.Sprint("hello ", answer.Content["name"])), nil, nil
+		err = request.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: request.Params.GetProgressToken(), Progress: 1})
+		return text(fmt.Sprint("hello ", answer.Content["name"])), nil, err
 	})
 	return server
 }

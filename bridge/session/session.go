@@ -100,7 +100,7 @@ func (s *Session) Request(request *wire.Message, caller wire.Caller) wire.Cancel
 	}
 	c := &call{Caller: caller, session: s, request: request}
 	s.dispatch(c)
-	return c.withdraw
+	return c.steps.Cancel
 }
 
 // introduce remembers a legacy client's handshake. A legacy server takes only

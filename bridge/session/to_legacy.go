@@ -25,14 +25,18 @@ func SupportedVersions() []byte {
 	return rawjson.Array(versions)
 }
 
-// CheckRevision refuses a modern request whose revision we cannot translate.
+// CheckRevision refuses a modern request whose revision we cannot translate, or whose method that revision lacks.
 func CheckRevision(request *wire.Message) error {
 	requested := rawjson.Get(request.Params, wire.Meta, wire.MetaProtocolVersion)
-	if requested == nil || rawjson.GetText(requested) == wire.ModernVersion {
-		return nil
+	if requested != nil && rawjson.GetText(requested) != wire.ModernVersion {
+		data := rawjson.Set(rawjson.Set(nil, SupportedVersions(), "supported"), requested, "requested")
+		return &wire.Error{Code: wire.CodeUnsupportedVersion, Message: "unsupported protocol version; use " + wire.ModernVersion, Data: data}
 	}
-	data := rawjson.Set(rawjson.Set(nil, SupportedVersions(), "supported"), requested, "requested")
-	return &wire.Error{Code: wire.CodeUnsupportedVersion, Message: "unsupported protocol version; use " + wire.ModernVersion, Data: data}
+	switch request.Method {
+	case wire.MethodInitialize, wire.MethodPing, wire.MethodSetLogLevel, wire.MethodSubscribe, wire.MethodUnsubscribe:
+		return &wire.Error{Code: wire.CodeMethodNotFound, Message: request.Method + " is not part of revision " + wire.ModernVersion}
+	}
+	return nil
 }
 
 // helloFor is the handshake on behalf of the client whose request has that _meta.
@@ -82,10 +86,6 @@ func (c *call) describe(l *link) wire.Cancel {
 func (c *call) toLegacy(l *link) wire.Cancel {
 	if err := CheckRevision(c.request); err != nil {
 		return wire.Fail(c.request, c.Caller, err)
-	}
-	switch c.request.Method {
-	case wire.MethodPing, wire.MethodSetLogLevel, wire.MethodSubscribe, wire.MethodUnsubscribe:
-		return wire.Fail(c.request, c.Caller, &wire.Error{Code: wire.CodeMethodNotFound, Message: c.request.Method + " is not part of revision " + wire.ModernVersion})
 	}
 	if rawjson.Get(c.request.Params, "requestState") != nil {
 		return wire.Fail(c.request, c.Caller, errUnknownState())

@@ -52,9 +52,9 @@ func (c *call) toModern(l *link) wire.Cancel {
 		s.remember(c.request)
 		l.stand(func(err error) {
 			if err != nil {
-				c.take(func() wire.Cancel { c.Reply(wire.NewError(c.request, err)); return wire.Settled })
+				c.steps.Take(func() wire.Cancel { c.Reply(wire.NewError(c.request, err)); return wire.Settled })
 			} else {
-				c.take(func() wire.Cancel { return c.answer([]byte("{}")) })
+				c.steps.Take(func() wire.Cancel { return c.answer([]byte("{}")) })
 			}
 		})
 		return wire.Settled
@@ -85,7 +85,7 @@ func (c *call) gather(needs []byte) {
 		c.askEach(questions, params)
 		return
 	}
-	c.take(func() wire.Cancel {
+	c.steps.Take(func() wire.Cancel {
 		timer := time.AfterFunc(roundPause, func() { c.askEach(nil, params) })
 		return func(string) { timer.Stop() }
 	})
@@ -105,8 +105,8 @@ func (c *call) askEach(questions []rawjson.Member, params []byte) {
 	if rawjson.GetText(question, "mode") == "url" {
 		question = rawjson.Set(question, rawjson.Quote(rand.Text()), "elicitationId")
 	}
-	c.take(func() wire.Cancel {
-		return c.Caller.Request(wire.NewRequest(method, question), wire.OnReply(wire.Nobody{}, func(reply *wire.Message) {
+	c.steps.Take(func() wire.Cancel {
+		return c.Request(wire.NewRequest(method, question), wire.OnReply(wire.Nobody{}, func(reply *wire.Message) {
 			if reply.Error != nil {
 				wire.Fail(c.request, c.Caller, errors.New("the server needs "+method+", which the client failed: "+reply.Err().Error()))
 				return
@@ -167,6 +167,11 @@ func orOurselves(implementation []byte) []byte {
 	if rawjson.IsObject(implementation) {
 		return implementation
 	}
+	return Ourselves()
+}
+
+// Ourselves is duduclaw's clientInfo or serverInfo.
+func Ourselves() []byte {
 	return rawjson.Set([]byte(`{"name":"duduclaw"}`), rawjson.Quote(schema.Version()), "version")
 }
 

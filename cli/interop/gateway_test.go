@@ -44,11 +44,15 @@ func TestGatewayConformance(t *testing.T) {
 		t.Run(revision, func(t *testing.T) {
 			address := startGateway(t, `command: "everything-server"`, `rate: {requests: 0, read: 0, write: 0}`)
 			// The suite has no key. This adds one, keeps Host and Origin, and does not buffer.
-			proxy := httptest.NewServer(&httputil.ReverseProxy{FlushInterval: -1, Rewrite: func(r *httputil.ProxyRequest) {
+			keyed := &httputil.ReverseProxy{FlushInterval: -1, Rewrite: func(r *httputil.ProxyRequest) {
 				r.SetURL(&url.URL{Scheme: "http", Host: address})
 				r.Out.Host = r.In.Host
 				r.Out.Header.Set("Authorization", "Bearer "+gatewayKey)
-			}})
+			}}
+			proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				_ = http.NewResponseController(w).EnableFullDuplex() // or a quick answer can close the body that is still being relayed
+				keyed.ServeHTTP(w, r)
+			}))
 			defer proxy.Close()
 			suite := exec.Command("conformance", "server", "--url", proxy.URL+"/mcp/servers/up", "--requirements", revision)
 			suite.Dir, suite.Env = t.TempDir(), []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(), "NO_COLOR=1"}

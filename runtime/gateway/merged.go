@@ -9,7 +9,6 @@ import (
 
 	"duduclaw.dev/duduclaw/bridge/session"
 	"duduclaw.dev/duduclaw/bridge/wire"
-	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
@@ -30,7 +29,7 @@ var errTooSlow = errors.New("it has not answered yet")
 func (c client) startMerged(ctx context.Context, request *wire.Message, caller wire.Caller) (passage, error) {
 	switch request.Method {
 	case wire.MethodInitialize:
-		return answer(request, caller, fmt.Sprintf(`{"protocolVersion":%q,"capabilities":%s,"serverInfo":%s}`, c.session.version, mergedCapabilities, ourselves()))
+		return answer(request, caller, fmt.Sprintf(`{"protocolVersion":%q,"capabilities":%s,"serverInfo":%s}`, c.session.version, mergedCapabilities, session.Ourselves()))
 	case wire.MethodDiscover:
 		result := fmt.Appendf(nil, `{"supportedVersions":%s,"capabilities":%s}`, session.SupportedVersions(), mergedCapabilities)
 		return answer(request, caller, string(modernResult(request, result)))
@@ -66,12 +65,8 @@ func (c client) startMerged(ctx context.Context, request *wire.Message, caller w
 	return c.startOn(ctx, server, routed, caller)
 }
 
-func ourselves() []byte {
-	return rawjson.Set([]byte(`{"name":"duduclaw"}`), rawjson.Quote(schema.Version()), "version")
-}
-
 func modernResult(request *wire.Message, result []byte) []byte {
-	return session.ModernResult(request.Method, rawjson.Set(result, ourselves(), wire.Meta, wire.MetaServerInfo))
+	return session.ModernResult(request.Method, rawjson.Set(result, session.Ourselves(), wire.Meta, wire.MetaServerInfo))
 }
 
 // A listing is one server's part of a list.

@@ -81,17 +81,10 @@ func checkModern(header http.Header, request *wire.Message) error {
 	if stated := header[headerProtocol]; len(stated) != 1 || stated[0] != version {
 		return invalidf(wire.CodeHeaderMismatch, "the MCP-Protocol-Version header must repeat the revision in params._meta")
 	}
-	if err := session.CheckRevision(request); err != nil {
-		return err
-	}
 	if err := remote.CheckMirrored(header, request); err != nil {
 		return err
 	}
-	switch request.Method {
-	case wire.MethodInitialize, wire.MethodPing, wire.MethodSetLogLevel, wire.MethodSubscribe, wire.MethodUnsubscribe:
-		return invalidf(wire.CodeMethodNotFound, "%s is not part of revision %s", request.Method, wire.ModernVersion)
-	}
-	return nil
+	return session.CheckRevision(request)
 }
 
 // checkParams refuses a tool call whose Mcp-Param headers differ from its arguments.
