@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/urfave/cli/v2"
 
 	"duduclaw.dev/duduclaw/runtime/events"
@@ -73,35 +72,9 @@ func (a *app) listEvents(c *cli.Context) error {
 	if filter.Since, err = parseAuditSince(c.String("since")); err != nil {
 		return err
 	}
-	asJSON, follow, shown := c.Bool("json"), c.Bool("follow"), 0
-	err = events.Read(c.Context, state, filter, follow, func(event store.Event) error {
-		if shown++; !asJSON {
-			_, err := fmt.Fprintln(a.stdout, eventLine(event))
-			return err
-		}
-		data, err := json.Marshal(event)
-		if err != nil {
-			return err
-		}
-		format := ",\n  %s" // the array is written as it is read, since it may not fit in memory
-		if follow {
-			format = "%s\n"
-		} else if shown == 1 {
-			format = "[\n  %s"
-		}
-		_, err = fmt.Fprintf(a.stdout, format, data)
-		return err
+	return printListing(a, c, "events", eventLine, func(each func(store.Event) error) error {
+		return events.Read(c.Context, state, filter, c.Bool("follow"), each)
 	})
-	switch {
-	case err != nil || follow:
-	case asJSON && shown == 0:
-		_, err = fmt.Fprintln(a.stdout, "[]")
-	case asJSON:
-		_, err = fmt.Fprintln(a.stdout, "\n]")
-	case shown == 0:
-		a.say("No events match.")
-	}
-	return err
 }
 
 func eventLine(event store.Event) string {

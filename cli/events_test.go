@@ -98,8 +98,21 @@ func soakEvents(t *testing.T, count, kills int) {
 	for _, mode := range []string{"webhook", "push", "poll"} {
 		t.Run(mode, func(t *testing.T) {
 			s := newEventsScene(t, eventserver.Options{Modes: []string{mode}})
+			sink := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+			t.Cleanup(sink.Close)
+			s.Env = append(s.Env, "SINK="+sink.URL)
+			s.More = `secrets: sink: env: "SINK", channels: c: webhook: secret: "sink", automations: each: notify: {channel: "c", text: "x"}`
 			s.Declare("")
 			s.Soak(count, kills)
+			var queued []struct{ EventID string }
+			s.JSON(&queued, "work", "list", "--limit", "0")
+			distinct := map[string]bool{}
+			for _, work := range queued {
+				distinct[work.EventID] = true
+			}
+			if len(queued) != count || len(distinct) != count {
+				t.Errorf("%d pieces of work for %d distinct events, want %d", len(queued), len(distinct), count)
+			}
 		})
 	}
 }

@@ -46,7 +46,7 @@ func (a *app) serve(c *cli.Context) error {
 	}
 	watcher := watch.NewConfig(keeper.Dir, keeper, log)
 	defer watcher.Close()
-	if watcher.Sync(c.Context); c.Context.Err() != nil {
+	if watcher.Sync(c.Context); c.Err() != nil {
 		return nil
 	}
 	if err := keeper.CheckFallback(); err != nil {

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"reflect"
 	"strings"
 	"sync"
@@ -43,10 +44,10 @@ type Options struct {
 // http.Handler it takes the deliveries to WebhookPattern.
 type Manager struct {
 	Options
-	*receiver
-	intake *intake
-	links  *links
-	loop   *reconcile.Loop
+	receiver *receiver
+	intake   *intake
+	links    *links
+	loop     *reconcile.Loop
 
 	applied atomic.Pointer[home.Applied]
 	wake    chan struct{}
@@ -88,6 +89,9 @@ func (m *Manager) Follow(applied *home.Applied) {
 	default:
 	}
 }
+
+// ServeHTTP takes a delivery.
+func (m *Manager) ServeHTTP(w http.ResponseWriter, r *http.Request) { m.receiver.ServeHTTP(w, r) }
 
 // Run works until ctx ends. The subscriptions then stay, for the next run or another replica.
 func (m *Manager) Run(ctx context.Context) error {

@@ -39,21 +39,28 @@ func linkTo(server answering) *link {
 	return &link{server: &bridge.Definition{}, pipe: server, slots: semaphore.NewWeighted(requestsPerServer)}
 }
 
-// pollOnce makes a round against a server that always gives batch.
-func pollOnce(t *testing.T, batch string) (requests int, wait time.Duration, sub store.Subscription) {
+// newDriver returns the driver of a new subscription in a new store.
+func newDriver(t *testing.T) *driver {
 	h, err := home.Locate(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
 	s, audit := store.At(h, ""), h.AuditLog()
-	defer s.Close()
-	defer audit.Close()
+	t.Cleanup(func() {
+		s.Close()
+		audit.Close()
+	})
 	w := want(&schema.Config{}, "nova", "incidents", schema.Subscription{Event: "e"})
 	leases, _, err := s.Attend(t.Context(), store.Subscriber{Replica: "a", Declares: map[string]store.Subscription{w.digest: w.Subscription}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	d := &driver{manager: New(Options{Store: s, Audit: audit, Log: slog.New(slog.DiscardHandler)}), wanted: w, id: leases[0].ID}
+	return &driver{manager: New(Options{Store: s, Audit: audit, Log: slog.New(slog.DiscardHandler)}), wanted: w, id: leases[0].ID}
+}
+
+// pollOnce makes a round against a server that always gives batch.
+func pollOnce(t *testing.T, batch string) (requests int, wait time.Duration, sub store.Subscription) {
+	d := newDriver(t)
 	d.link = linkTo(func(string) string {
 		requests++
 		return batch
@@ -63,7 +70,8 @@ func pollOnce(t *testing.T, batch string) (requests int, wait time.Duration, sub
 			t.Fatal(err)
 		}
 	}
-	if sub, err = s.Subscription(t.Context(), d.id); err != nil {
+	sub, err := d.manager.Store.Subscription(t.Context(), d.id)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return requests, time.Until(d.due), sub
@@ -79,6 +87,7 @@ func TestPollRound(t *testing.T) {
 		{`{"cursor":"c","nextPollMs":1}`, 1, 0, 5 * time.Second, `"c"`},
 		{`{"cursor":"c","nextPollMs":60000,"truncated":true}`, 1, 1, time.Minute, `"c"`},
 		{`{"cursor":null,"nextPollMs":1e30,"truncated":true}`, 1, 0, time.Hour, ""},
+		{`{"cursor":nonsense}`, 1, 0, 5 * time.Second, ""},
 		{`{"cursor":"c","hasMore":true,"events":[{"name":"e"},7]}`, 10, 0, 5 * time.Second, `"c"`},
 	} {
 		synctest.Test(t, func(t *testing.T) {

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/rawjson"
@@ -105,8 +107,9 @@ func (notified) Request(request *wire.Message, caller wire.Caller) wire.Cancel {
 }
 
 // cursorOf returns the cursor in a message as JSON, or nil if it is null or absent.
+// One that is malformed would spoil every later request, and counts as absent.
 func cursorOf(object []byte) []byte {
-	if cursor := rawjson.Get(object, "cursor"); string(cursor) != "null" {
+	if cursor := rawjson.Get(object, "cursor"); string(cursor) != "null" && jsontext.Value(cursor).IsValid() {
 		return cursor
 	}
 	return nil

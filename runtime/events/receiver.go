@@ -66,10 +66,10 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	status, reason := statusFor(err)
-	switch {
-	case status == http.StatusTooManyRequests:
+	switch status {
+	case http.StatusTooManyRequests:
 		w.Header().Set("Retry-After", "60")
-	case status == http.StatusServiceUnavailable:
+	case http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
 	}
 	if sub != nil && status != http.StatusServiceUnavailable {
@@ -80,25 +80,25 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	http.Error(w, reason, status)
 }
 
+// statusFor puts a delivery off unless it knows a reason to refuse it.
 func statusFor(err error) (status int, reason string) {
-	switch err { //nolint:errorlint // none of them is ever wrapped
-	case store.ErrNotFound:
+	if errors.Is(err, store.ErrNotFound) {
 		return http.StatusNotFound, "unknown_subscription"
-	case errTooLarge:
-		return http.StatusRequestEntityTooLarge, err.Error()
-	case errBadSignature, errBadTimestamp, errBadServerSignature, errWrongID:
-		return http.StatusUnauthorized, err.Error()
-	case errRateLimited:
-		return http.StatusTooManyRequests, err.Error()
-	case errOtherEvent, errEnded:
-		return http.StatusGone, err.Error()
-	case errMalformed:
-		return http.StatusBadRequest, err.Error()
-	case errNotConfirmed:
-		return http.StatusServiceUnavailable, err.Error()
-	default:
-		return http.StatusServiceUnavailable, "unavailable"
 	}
+	for known, status := range map[error]int{
+		errMalformed:    http.StatusBadRequest,
+		errBadSignature: http.StatusUnauthorized, errBadTimestamp: http.StatusUnauthorized,
+		errBadServerSignature: http.StatusUnauthorized, errWrongID: http.StatusUnauthorized,
+		errOtherEvent: http.StatusGone, errEnded: http.StatusGone,
+		errTooLarge:     http.StatusRequestEntityTooLarge,
+		errRateLimited:  http.StatusTooManyRequests,
+		errNotConfirmed: http.StatusServiceUnavailable,
+	} {
+		if errors.Is(err, known) {
+			return status, known.Error()
+		}
+	}
+	return http.StatusServiceUnavailable, "unavailable"
 }
 
 func (r *receiver) receive(w http.ResponseWriter, request *http.Request) (sub *reading, answer []byte, err error) {

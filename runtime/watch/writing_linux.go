@@ -22,7 +22,7 @@ func beingWritten(file *os.File) bool {
 	if unix.Fstatfs(int(file.Fd()), &system) != nil {
 		return false
 	}
-	switch uint32(system.Type) { //nolint:unconvert // its type differs between architectures
+	switch uint32(system.Type) {
 	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC:
 		return false
 	}

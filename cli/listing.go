@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/urfave/cli/v2"
+)
+
+// printListing prints items as read finds them, since they may not fit in memory
+// or ever end: a line each, or with --json an array, or with --follow too an object to a line.
+func printListing[T any](a *app, c *cli.Context, plural string, line func(T) string, read func(each func(T) error) error) error {
+	asJSON, follow, shown := c.Bool("json"), c.Bool("follow"), 0
+	err := read(func(item T) error {
+		if shown++; !asJSON {
+			_, err := fmt.Fprintln(a.stdout, line(item))
+			return err
+		}
+		data, err := json.Marshal(item)
+		if err != nil {
+			return err
+		}
+		format := ",\n  %s"
+		if follow {
+			format = "%s\n"
+		} else if shown == 1 {
+			format = "[\n  %s"
+		}
+		_, err = fmt.Fprintf(a.stdout, format, data)
+		return err
+	})
+	switch {
+	case err != nil || follow:
+	case c.Err() != nil:
+		err = c.Err()
+	case asJSON && shown == 0:
+		_, err = fmt.Fprintln(a.stdout, "[]")
+	case asJSON:
+		_, err = fmt.Fprintln(a.stdout, "\n]")
+	case shown == 0:
+		a.say("No %s match.", plural)
+	}
+	return err
+}
