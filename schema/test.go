@@ -9,7 +9,7 @@ import (
 // EveryAgent, as a test's agent, stands for every agent that was granted the server.
 const EveryAgent = "*"
 
-// A Test asserts what the policy does.
+// A Test asserts what the policy does with a call, or which automations an event fires.
 type Test struct {
 	Agent       string         `json:"agent,omitzero"`
 	Tool        string         `json:"tool,omitzero"`
@@ -17,4 +17,7 @@ type Test struct {
 	Arguments   jsontext.Value `json:"arguments,omitzero"`
 	Annotations *policy.Hints  `json:"annotations,omitzero"`
 	Lane        policy.Lane    `json:"lane,omitzero"`
+
+	Event *Event   `json:"event,omitzero"`
+	Fires []string `json:"fires,omitzero"` // exactly the automations that Event fires
 }

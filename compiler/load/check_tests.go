@@ -9,7 +9,14 @@ import (
 
 func (c *checker) checkTests() {
 	for title, test := range c.config.Tests {
-		c.checkVerdictTest(at("tests", title), test)
+		switch path := at("tests", title); {
+		case test.Event == nil && test.Fires == nil:
+			c.checkVerdictTest(path, test)
+		case test.Event == nil || test.Fires == nil:
+			c.errorf(path, "a test of automations needs both event and fires; write fires: [] for an event that must fire none")
+		case test.Agent != "" || test.Tool != "" || test.Expect != "" || test.Arguments != nil || test.Annotations != nil || test.Lane != "":
+			c.errorf(path, "a test is about a call or an event, and this has fields of both; put agent_id and lane inside event")
+		}
 	}
 }
 

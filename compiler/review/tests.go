@@ -81,7 +81,12 @@ type runner struct {
 }
 
 // run picks the kind of test by its fields.
-func (r *runner) run(test schema.Test) (Outcome, error) { return r.runVerdictTest(test) }
+func (r *runner) run(test schema.Test) (Outcome, error) {
+	if test.Event != nil {
+		return r.runAutomationTest(test)
+	}
+	return r.runVerdictTest(test)
+}
 
 func (r *runner) runVerdictTest(test schema.Test) (outcome Outcome, _ error) {
 	s := situate(r.loaded, Question{Tool: test.Tool, Arguments: test.Arguments, Annotations: test.Annotations, Lane: test.Lane})

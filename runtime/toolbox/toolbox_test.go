@@ -26,7 +26,7 @@ type user struct {
 }
 
 func users(t *testing.T, db storetest.Database, config schema.Config) (nova, orion user) {
-	config.Agents = map[string]schema.Agent{"nova": {}, "orion": {}}
+	config.Agents = map[string]schema.Agent{"nova": {DelegatesTo: schema.Set{"orion": {}}}, "orion": {}}
 	data, err := home.Encode(home.Applied{Version: 1, Config: config})
 	if err := errors.Join(err, home.WriteFile(db.Home.AppliedPath(), data)); err != nil {
 		t.Fatal(err)

@@ -125,7 +125,7 @@ func (q *Queue) retire(ctx context.Context, s source) (reconcile.Result, error) 
 			return reconcile.Result{}, nil
 		}
 	}
-	if shared {
+	if shared && !s.declared {
 		since, _ := q.strays.LoadOrStore(s.key, time.Now())
 		if left := rollingUpdate - time.Since(since.(time.Time)); left > 0 {
 			return reconcile.Result{After: left}, nil

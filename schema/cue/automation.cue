@@ -92,6 +92,16 @@ package schema
 	approval_timeout?: #Duration
 }
 
+#Test: {
+	// A sample event, in place of a call.
+	event?: #SampleEvent
+	// Exactly the automations that the event must fire, in any order. `[]` is none.
+	fires?: [...#AutomationName]
+}
+
+// A name under `automations`.
+#AutomationName: string @ref(automations)
+
 // A sample event stands for one that a subscription might receive.
 #SampleEvent: {
 	// The event's name.
