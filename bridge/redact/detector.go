@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"duduclaw.dev/duduclaw/schema"
 )
@@ -15,8 +16,8 @@ type detector struct {
 	pattern  *regexp.Regexp
 	// candidates narrows a text to the stretches worth a regular expression, which is far slower.
 	candidates func(text string, yield func(start, end int))
-	// accept returns how much of a match is real, from its start; 0 rejects it.
-	accept func(found string) int
+	// accept yields the parts of a match that are real.
+	accept func(found string, yield func(start, end int))
 }
 
 func compileDetectors(declared schema.Redaction) ([]detector, error) {
@@ -47,8 +48,10 @@ func categoryOf(name string) string { return strings.ToUpper(strings.ReplaceAll(
 func profileDetectors(name string) []detector {
 	switch name {
 	case schema.ProfileEmail:
-		address := regexp.MustCompile(`[\w.%+'-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)*\.[A-Za-z]{2,}`)
-		return []detector{{"EMAIL", address, runsOf(alphanumerics+"_.%+'-@", "@", 6), nil}}
+		// Only Latin letters: a script without spaces would take its whole sentence along.
+		const letter = `\w\p{Latin}\p{Mn}`
+		address := regexp.MustCompile(`[` + letter + `][` + letter + `.%+'-]*@(?:[` + letter + `-]+\.)+[A-Za-z]{2,}`)
+		return []detector{{"EMAIL", address, runsOf(alphanumerics+"_.%+'-@\x80", "@", 6), nil}}
 	case schema.ProfileIP:
 		v4 := regexp.MustCompile(`\b\d{1,3}(?:\.\d{1,3}){3,}\b`)
 		v6 := regexp.MustCompile(`(?i)(?:\b[0-9a-f]{1,4}|\B)(?::[0-9a-f]{0,4}){1,7}:[0-9a-f]{1,4}\b`)
@@ -57,8 +60,8 @@ func profileDetectors(name string) []detector {
 			{"IP", v6, runsOf(alphanumerics+":", ":", 3), wholeAddress},
 		}
 	case schema.ProfileCard:
-		number := regexp.MustCompile(`\b[2-6](?:\d{12,18}|\d{3}(?:[ -]\d{3,6}){2,3})\b`)
-		return []detector{{"CARD", number, runsOf("0123456789 -", "23456", 13), cardNumber}}
+		number := regexp.MustCompile(`\b\d{3,}(?:[ -]\d{3,})*\b`)
+		return []detector{{"CARD", number, runsOf("0123456789 -", "23456", 13), cardNumbers}}
 	case schema.ProfileCredentials:
 		key := regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|\z)`)
 		token := regexp.MustCompile(`\b(?:eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35}|AGE-SECRET-KEY-[A-Z0-9-]{50,}|` +
@@ -77,15 +80,16 @@ func profileDetectors(name string) []detector {
 const alphanumerics = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 // runsOf yields each run of the alphabet that is long enough and has one of the telltale characters.
+// In the alphabet, \x80 stands for everything but ASCII.
 func runsOf(alphabet, telltale string, minLength int) func(string, func(start, end int)) {
-	var member [256]bool
+	var member [utf8.RuneSelf + 1]bool
 	for _, c := range []byte(alphabet) {
 		member[c] = true
 	}
 	return func(text string, yield func(start, end int)) {
 		for end := 0; end < len(text); end++ {
 			start := end
-			for end < len(text) && member[text[end]] {
+			for end < len(text) && member[min(text[end], utf8.RuneSelf)] {
 				end++
 			}
 			if end-start >= minLength && strings.ContainsAny(text[start:end], telltale) {
@@ -98,12 +102,14 @@ func runsOf(alphabet, telltale string, minLength int) func(string, func(start, e
 func (d detector) appendMatches(matches []match, text string) []match {
 	search := func(from, to int) {
 		for _, found := range d.pattern.FindAllStringIndex(text[from:to], -1) {
-			start, end := from+found[0], from+found[1]
-			if d.accept != nil {
-				end = start + d.accept(text[start:end])
+			at, whole := from+found[0], text[from+found[0]:from+found[1]]
+			add := func(start, end int) {
+				matches = append(matches, match{at + start, at + end, d.category, whole[start:end]})
 			}
-			if end > start {
-				matches = append(matches, match{start, end, d.category, text[start:end]})
+			if d.accept != nil {
+				d.accept(whole, add)
+			} else if whole != "" {
+				add(0, len(whole))
 			}
 		}
 	}
@@ -115,15 +121,30 @@ func (d detector) appendMatches(matches []match, text string) []match {
 	return matches
 }
 
-func wholeAddress(found string) int {
-	if _, err := netip.ParseAddr(found); err != nil || !strings.ContainsAny(found, "0123456789") {
-		return 0
+func wholeAddress(found string, yield func(start, end int)) {
+	if _, err := netip.ParseAddr(found); err == nil && strings.ContainsAny(found, "0123456789") {
+		yield(0, len(found))
 	}
-	return len(found)
 }
 
-// cardNumber accepts 13 to 19 digits that pass the Luhn check.
-func cardNumber(found string) int {
+// cardNumbers tries every few groups of digits, as a year or a security code may stand right beside a card's.
+func cardNumbers(groups string, yield func(start, end int)) {
+	const shortest, longest = 13, len("0000 0000 0000 0000 000")
+	endsGroup := func(i int) bool { return i < 0 || i == len(groups) || groups[i] < '0' }
+	for start := range len(groups) - shortest + 1 {
+		if !endsGroup(start-1) || groups[start] < '2' || groups[start] > '6' {
+			continue
+		}
+		for end := start + shortest; end <= min(start+longest, len(groups)); end++ {
+			if endsGroup(end) && isCardNumber(groups[start:end]) {
+				yield(start, end)
+			}
+		}
+	}
+}
+
+// isCardNumber accepts 13 to 19 digits that pass the Luhn check, in one group or with four in the first.
+func isCardNumber(found string) bool {
 	sum, digits := 0, 0
 	for i := len(found) - 1; i >= 0; i-- {
 		if found[i] < '0' {
@@ -132,8 +153,5 @@ func cardNumber(found string) int {
 		digit := int(found[i]-'0') << (digits % 2)
 		sum, digits = sum+digit/10+digit%10, digits+1
 	}
-	if digits < 13 || digits > 19 || sum%10 != 0 {
-		return 0
-	}
-	return len(found)
+	return digits >= 13 && digits <= 19 && sum%10 == 0 && (digits == len(found) || found[4] < '0')
 }

@@ -103,13 +103,17 @@ func (p *pass) find(text string, detectors []detector, layers int) []match {
 	if len(inner) == 0 {
 		return matches
 	}
-	// In `\nann@example.com`, the n belongs to the escape and not to the address.
-	seen := make(map[[2]int]bool, len(inner))
+	// In `\nann@example.com` or `\u003cann@example.com`, the first letter belongs to the escape and not to the address.
+	starts := make(map[int]int, len(inner)) // by end
 	for _, m := range inner {
-		seen[[2]int{m.start, m.end}] = true
+		starts[m.end] = m.start
 	}
 	return append(inner, slices.DeleteFunc(matches, func(m match) bool {
-		return m.category != secretCategory && m.start > 0 && text[m.start-1] == '\\' && seen[[2]int{m.start + 1, m.end}]
+		if m.category == secretCategory || m.start == 0 || text[m.start-1] != '\\' {
+			return false
+		}
+		_, width := readEscape(text[m.start-1:])
+		return starts[m.end] == m.start-1+width
 	})...)
 }
 

@@ -91,8 +91,8 @@ func (r *Redactor) Message(m *wire.Message, scope Scope) (*wire.Message, error) 
 		return nil, err
 	}
 	redacted, err := wire.Parse(data)
-	if err == nil {
-		redacted.Cause = m.Cause
+	if err == nil && m.Cause != nil {
+		redacted.Cause = wire.Mark(redacted.Err(), m.Cause) // what it is stays, and what it says is redacted too
 	}
 	return redacted, err
 }

@@ -63,19 +63,24 @@ func TestWhatIsReplaced(t *testing.T) {
 		Keywords: map[string]string{"project": "Text"},
 	}, "s3cr3t/value+1", "short", "123456789012345")
 	for result, want := range map[string]string{
-		`{"t":"is s3cr3t/value+1.","n":9007199254740993}`:                 `{"t":"is <SECRET>.","n":9007199254740993}`,
-		`{"t":"\u00733cr3t\/value+1"}`:                                    `{"t":"<SECRET>"}`,
-		`{"t":"{\"k\":\"\\u00733cr3t\\/value+1\"}"}`:                      `{"t":"{\"k\":\"<SECRET>\"}"}`,
-		`{"t":"?k=s3cr3t%2Fvalue%2B1&short"}`:                             `{"t":"?k=<SECRET>&short"}`,
-		`{"o":{"s3cr3t/value+1":123456789012345}}`:                        `{"o":{"<SECRET>":"<SECRET>"}}`,
-		`{"requestState":"s3cr3t/value+1","nextCursor":"a@example.com"}`:  `{"requestState":"s3cr3t/value+1","nextCursor":"a@example.com"}`,
-		`{"t":"ann@example.com, \"x\\nbob@example.org\""}`:                `{"t":"<EMAIL>, \"x\\n<EMAIL>\""}`,
-		`{"t":"192.0.2.7:80 2001:db8::1 ::1 1.2.3.4.5 12:30:45 std::fe"}`: `{"t":"<IP>:80 <IP> <IP> 1.2.3.4.5 12:30:45 std::fe"}`,
-		`{"t":"4111 1111 1111 1111 or 4111111111111112"}`:                 `{"t":"<CARD> or 4111111111111112"}`,
-		`{"t":"ghp_` + strings.Repeat("a", 36) + `"}`:                     `{"t":"<CREDENTIAL>"}`,
-		`{"content":[{"type":"text","text":"C-1234 TEXT"}]}`:              `{"content":[{"type":"text","text":"<CASE_ID> <PROJECT>"}]}`,
-		`{"content":[{"type":"image","data":"text"}]}`:                    `{"content":[{"type":"image","data":"text"}]}`,
-		`{"structuredContent":{"a@example.com":{"type":"C-1234"}}}`:       `{"structuredContent":{"<EMAIL>":{"type":"<CASE_ID>"}}}`,
+		`{"t":"is s3cr3t/value+1.","n":9007199254740993}`:                  `{"t":"is <SECRET>.","n":9007199254740993}`,
+		`{"t":"\u00733cr3t\/value+1"}`:                                     `{"t":"<SECRET>"}`,
+		`{"t":"{\"k\":\"\\u00733cr3t\\/value+1\"}"}`:                       `{"t":"{\"k\":\"<SECRET>\"}"}`,
+		`{"t":"?k=s3cr3t%2Fvalue%2B1&short"}`:                              `{"t":"?k=<SECRET>&short"}`,
+		`{"o":{"s3cr3t/value+1":123456789012345}}`:                         `{"o":{"<SECRET>":"<SECRET>"}}`,
+		`{"requestState":"s3cr3t/value+1","nextCursor":"a@example.com"}`:   `{"requestState":"s3cr3t/value+1","nextCursor":"a@example.com"}`,
+		`{"t":"ann@example.com, \"x\\nbob@example.org\""}`:                 `{"t":"<EMAIL>, \"x\\n<EMAIL>\""}`,
+		`{"t":"192.0.2.7:80 2001:db8::1 ::1 1.2.3.4.5 12:30:45 std::fe"}`:  `{"t":"<IP>:80 <IP> <IP> 1.2.3.4.5 12:30:45 std::fe"}`,
+		`{"t":"4111 1111 1111 1111 or 4111111111111112"}`:                  `{"t":"<CARD> or 4111111111111112"}`,
+		`{"t":"2024 4111 1111 1111 1111, 3782 822463 10005 1234"}`:         `{"t":"2024 <CARD>, <CARD> 1234"}`,
+		`{"t":"['ann@example.com', o'neil@example.com]"}`:                  `{"t":"['<EMAIL>', <EMAIL>]"}`,
+		`{"t":"josé@example.com info@bücher.example 連絡はann@example.comへ"}`: `{"t":"<EMAIL> <EMAIL> 連絡は<EMAIL>へ"}`,
+		`{"t":"\"Ann \\u003cann@example.com\\u003e\""}`:                    `{"t":"\"Ann \\u003c<EMAIL>\\u003e\""}`,
+		`{"t":"s3cr3t\\\u0075002fvalue+1"}`:                                `{"t":"<SECRET>"}`,
+		`{"t":"ghp_` + strings.Repeat("a", 36) + `"}`:                      `{"t":"<CREDENTIAL>"}`,
+		`{"content":[{"type":"text","text":"C-1234 TEXT"}]}`:               `{"content":[{"type":"text","text":"<CASE_ID> <PROJECT>"}]}`,
+		`{"content":[{"type":"image","data":"text"}]}`:                     `{"content":[{"type":"image","data":"text"}]}`,
+		`{"structuredContent":{"a@example.com":{"type":"C-1234"}}}`:        `{"structuredContent":{"<EMAIL>":{"type":"<CASE_ID>"}}}`,
 	} {
 		if got := withoutHashes(redactResult(t, r, result)); got != want {
 			t.Errorf("%s\n got %s\nwant %s", result, got, want)
@@ -139,5 +144,17 @@ func TestForLogs(t *testing.T) {
 	got := redact.ForLogs(schema.SecretValues{"pin": "4821", "pem": "line one\nline two\n"}).Replace("4821, then line two")
 	if want := "[secret], then [secret]"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestTheCauseOfAnErrorIsRedactedToo(t *testing.T) {
+	const secret = "canary-0123456789"
+	failure := wire.NewError(nil, wire.Mark(errors.New("the server said: bad key "+secret), wire.ErrNotRun))
+	redacted, err := newRedactor(t, nil, schema.Redaction{}, secret).Message(failure, redact.Content)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if cause := redacted.Err(); withoutHashes(cause.Error()) != "the server said: bad key <SECRET>" || !errors.Is(cause, wire.ErrNotRun) {
+		t.Errorf("the cause is %v", cause)
 	}
 }

@@ -46,7 +46,9 @@ func newSecretSet(secrets []string) *secretSet {
 			}
 		}
 	}
-	s.alphabet['\\'] = true // it may begin an escape of the next layer
+	for _, c := range `\unrt0123456789abcdefABCDEF` { // these may be part of an escape of the next layer
+		s.alphabet[c] = true
+	}
 	return s
 }
 
