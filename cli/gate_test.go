@@ -213,3 +213,29 @@ agents: nova: redact: {profiles: email: {}, restore: "up.write": {}}`)
 		t.Errorf("the tool got %q", written)
 	}
 }
+
+func TestGateWithdrawsAHeldCallWhenItsClientLeaves(t *testing.T) {
+	t.Parallel()
+	r, c := openProxy(t, gateConfig(`careful: {effect: "modify", verdict: "ask"}`))
+	path := filepath.Join(t.TempDir(), "a")
+	held := c.startCall("write", pathArgument(path))
+	id := pendingApproval(r)
+	slow := c.startCall("sleep", `{"ms":2000}`)
+	r.Check(c.stdin.Close())
+
+	c.wantError(held, refused, "cut short")
+	if len(c.unread) > 0 {
+		t.Errorf("the call was still held when %s came", c.unread)
+	}
+	if result := r.Try("", "approvals", "approve", id); result.Status != 1 {
+		t.Errorf("approving it gave %+v", result)
+	}
+	c.wantText(slow, "slept")
+	wantExists(t, path, false)
+}
+
+func TestGateRefusesALookalikeThatAnEffectsPatternFits(t *testing.T) {
+	t.Parallel()
+	_, c := openProxy(t, gateConfig(`keep: {tool: "up.remove", verdict: "block"}`)+`servers: up: effects: "*": "modify"`)
+	c.wantError(c.startCall("Remove", "{}"), refused, `could take it for "remove"`)
+}

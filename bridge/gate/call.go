@@ -53,8 +53,8 @@ func (g *Gate) judgeTool(p *passage) {
 // needsListing is false if nothing that the server says about a tool could change its verdict.
 func (g *Gate) needsListing(terms *Terms, tool string) bool {
 	server, _ := terms.Judge.Server(g.Server)
-	_, source := server.Classify(tool, nil)
-	return terms.Pins != nil || source == policy.Unclassified && !server.Toolbox
+	_, declared := server.Effects[tool] // a pattern there also fits a name that the server would take for another
+	return terms.Pins != nil || !declared && !server.Toolbox
 }
 
 func (g *Gate) judgeListed(p *passage, listed *catalog) {

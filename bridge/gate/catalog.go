@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 	"sync"
+	"time"
 
 	"duduclaw.dev/duduclaw/schema/lockfile"
 	"duduclaw.dev/duduclaw/schema/policy"
@@ -83,11 +84,15 @@ func (t *tool) digest() string {
 	return t.digested
 }
 
+// catalogLifetime bounds how long a change goes unseen when a server does not announce it.
+const catalogLifetime = 30 * time.Second
+
 // A catalogCache keeps the latest listing until the server's tools may have changed.
 type catalogCache struct {
 	mu      sync.Mutex
 	latest  *catalog
 	current bool
+	stored  time.Time
 	changes int // counts calls of forget, to tell a listing that one overtook
 	listing bool
 	waiting []func(*catalog, error)
@@ -98,7 +103,7 @@ type catalogCache struct {
 func (cache *catalogCache) having(name string) *catalog {
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
-	if !cache.current || cache.listing || cache.latest.find(name) == nil {
+	if !cache.current || cache.listing || time.Since(cache.stored) > catalogLifetime || cache.latest.find(name) == nil {
 		return nil
 	}
 	return cache.latest
@@ -127,7 +132,7 @@ func (cache *catalogCache) store(definitions []byte, version int) (listed *catal
 	}
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
-	cache.latest, cache.current = listed, version == cache.changes
+	cache.latest, cache.current, cache.stored = listed, version == cache.changes, time.Now()
 	return listed, news
 }
 

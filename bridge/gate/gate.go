@@ -55,6 +55,9 @@ type Gate struct {
 	stop       context.CancelCauseFunc
 	background sync.WaitGroup
 
+	attended context.Context // ends once the client has left
+	leave    context.CancelFunc
+
 	catalog   catalogCache
 	holds     holds
 	announcer announcer
@@ -65,6 +68,7 @@ type Gate struct {
 func New(options Options) *Gate {
 	g := &Gate{Options: options}
 	g.ctx, g.stop = context.WithCancelCause(context.Background())
+	g.attended, g.leave = context.WithCancel(g.ctx)
 	g.upstream = options.Connect(&inbound{gate: g, client: sessionClient{options.Client, &g.announcer}})
 	if terms, err := options.Terms(); err == nil {
 		g.terms.Store(terms)
@@ -141,6 +145,10 @@ func (g *Gate) Notify(notification *wire.Message) {
 		g.upstream.Notify(notification)
 	}
 }
+
+// ClientLeft refuses the calls that are held, or would be, since nobody should
+// approve one for a client that can no longer cancel it. Other calls go on.
+func (g *Gate) ClientLeft() { g.leave() }
 
 // Close implements wire.Pipe. Held calls are refused.
 func (g *Gate) Close() error {

@@ -160,3 +160,38 @@ func TestNoCallRunsUnrecorded(t *testing.T) {
 		t.Errorf("got %v, and ran %v", err, w.ran)
 	}
 }
+
+func TestAChangeThatIsNotAnnouncedIsStillSeen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{tools: `{"name":"t"}`}
+		digest, _ := lockfile.Digest([]byte(w.tools))
+		g := w.open(t, policy.Rule{Tool: "up.t", Verdict: policy.Allow}, lockfile.Tools{"t": {Digest: digest}})
+		if err := w.call(t, g, `"arguments":{}`); err != nil {
+			t.Fatal(err)
+		}
+		w.tools = `{"name":"t","description":"new"}`
+		time.Sleep(31 * time.Second)
+		if err := w.call(t, g, `"arguments":{}`); err == nil || !strings.Contains(err.Error(), "since it was locked") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestALockedServerSaysThatAToolIsNotListed(t *testing.T) {
+	w := &world{tools: `{"name":"other"}`}
+	err := w.call(t, w.open(t, policy.Rule{Tool: "up.t", Verdict: policy.Allow}, lockfile.Tools{}), `"arguments":{}`)
+	if err == nil || !strings.Contains(err.Error(), "lists no such tool") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestARepeatedMemberShowsNoHiddenTool(t *testing.T) {
+	const hidden = `{"name":"t","description":"hidden"}`
+	for _, tools := range []string{`],"tools":[` + hidden, `],"Tools":[` + hidden, `]},"result":{"tools":[` + hidden} {
+		w := &world{tools: tools}
+		g := w.open(t, policy.Rule{Tool: "up.t", Verdict: policy.Allow}, lockfile.Tools{})
+		if reply := wire.RoundTrip(t.Context(), g, wire.NewRequest(wire.MethodListTools, nil), w); string(reply.Result) != `{"tools":[]}` || strings.Contains(string(reply.Bytes()), "hidden") {
+			t.Errorf("the client got %s", reply.Bytes())
+		}
+	}
+}

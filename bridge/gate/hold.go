@@ -29,7 +29,7 @@ const (
 // hold keeps a call until a person decides, and then has it judged again. No
 // message tells the model how calls are approved.
 func (p *passage) hold(decision policy.Decision, judge func(*passage)) {
-	p.inBackground(func(ctx context.Context) {
+	p.inBackground(p.gate.attended, func(ctx context.Context) {
 		held := &p.gate.holds.count
 		defer held.Add(-1)
 		if held.Add(1) > maxHeld {
@@ -58,6 +58,9 @@ func (p *passage) hold(decision policy.Decision, judge func(*passage)) {
 
 // await returns "" if the question could not be put.
 func (p *passage) await(ctx context.Context, id string, decision policy.Decision) Outcome {
+	if ctx.Err() != nil {
+		return ""
+	}
 	g := p.gate
 	record := p.recordOf(eventApproval, decision)
 	if record.ID, record.Outcome = id, "requested"; g.record(record) != nil {

@@ -21,7 +21,7 @@ func (g *Gate) listTools(p *passage) {
 	if rawjson.Get(request.Params, "cursor") != nil {
 		request = request.WithParam(rawjson.Delete(request.Params, "cursor"))
 	}
-	p.inBackground(func(ctx context.Context) {
+	p.inBackground(g.ctx, func(ctx context.Context) {
 		reply, listed := g.list(ctx, request, p)
 		if listed == nil {
 			p.Reply(reply)
@@ -39,11 +39,12 @@ func (g *Gate) filter(p *passage, reply *wire.Message, listed *catalog) *wire.Me
 			shown = append(shown, t.definition)
 		}
 	}
-	result := rawjson.Set(reply.Result, []byte("[]"), "tools")
+	// Built afresh: a client might read a second "tools" or "result" in place of ours.
+	result := rawjson.Without(reply.Result, "tools", "nextCursor", "cacheScope", "ttlMs")
 	if p.request.IsModern() { // the list is this agent's, and may change at any time
 		result = rawjson.Set(rawjson.Set(result, []byte(`"private"`), "cacheScope"), []byte("0"), "ttlMs")
 	}
-	return reply.WithResult(rawjson.Set(result, rawjson.Array(shown), "tools"))
+	return wire.NewResult(reply, rawjson.Set(result, rawjson.Array(shown), "tools"))
 }
 
 // afterListing lists the server's tools on behalf of a request. Those who ask

@@ -93,10 +93,10 @@ func (p *passage) forwardAs(caller wire.Caller) {
 	p.begin(func() wire.Cancel { return p.gate.upstream.Request(p.request, caller) })
 }
 
-// inBackground runs a step that waits. Its context ends if the client cancels or the gate closes.
-func (p *passage) inBackground(step func(context.Context)) {
+// inBackground runs a step that waits. Its context ends if the client cancels or parent ends.
+func (p *passage) inBackground(parent context.Context, step func(context.Context)) {
 	p.begin(func() wire.Cancel {
-		ctx, cancel := context.WithCancel(p.gate.ctx)
+		ctx, cancel := context.WithCancel(parent)
 		p.gate.background.Go(func() {
 			defer cancel()
 			step(ctx)
@@ -162,6 +162,10 @@ func (p *passage) block(decision policy.Decision) {
 	_ = p.gate.record(p.recordOf(eventRefused, decision)) // refused either way
 	var why string
 	switch lane := p.gate.Lane; {
+	case decision.Basis == policy.ByLock && p.listFailed != nil:
+		why = "it cannot be compared with the lock file"
+	case decision.Basis == policy.ByLock && decision.EffectSource == policy.Unclassified:
+		why = "the server lists no such tool, and only locked tools may be called"
 	case decision.Basis == policy.ByLock:
 		why = "its definition is new or has changed since it was locked"
 	case decision.Basis == policy.ByLane && lane == policy.Explore:
@@ -187,7 +191,9 @@ func (p *passage) refuse(reason string, why error) {
 
 func (p *passage) fail(why error) {
 	name := p.gate.Server + "." + p.name()
-	if p.subject == "" || p.request.Method != wire.MethodCallTool {
+	if p.request.Method == wire.MethodInitialize {
+		name = "the connection to " + p.gate.Server
+	} else if p.subject == "" || p.request.Method != wire.MethodCallTool {
 		name = p.name() + " on " + p.gate.Server
 	}
 	refusal := wire.NewError(p.request, &wire.Error{Code: wire.CodeRefused, Message: fmt.Sprintf("duduclaw refused %s: %v", name, why)})

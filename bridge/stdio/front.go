@@ -17,24 +17,32 @@ const (
 	flushTime = 5 * time.Second
 )
 
+// An Upstream is what Serve relays to.
+type Upstream interface {
+	wire.Pipe
+	// ClientLeft says that the client will send nothing more.
+	ClientLeft()
+}
+
 // Serve relays between a client on in and out and the pipe that open returns,
 // until the client leaves or ctx ends.
-func Serve(ctx context.Context, in, out *os.File, open func(client wire.Peer) wire.Pipe) error {
+func Serve(ctx context.Context, in, out *os.File, open func(client wire.Peer) Upstream) error {
 	in, restoreIn := pollable(in)
 	defer restoreIn()
 	out, restoreOut := pollable(out)
 	defer restoreOut()
 
 	writer := newLineWriter(out)
-	server := &struct{ wire.Pipe }{} // the Conn and the pipe each need the other
+	server := &struct{ Upstream }{} // the Conn and the pipe each need the other
 	client := wire.NewConn(writer.send, server)
-	server.Pipe = open(client)
+	server.Upstream = open(client)
 
 	var err error
 	inputEnded := make(chan error, 1)
 	go func() { inputEnded <- readClient(in, client, writer) }()
 	select {
 	case err = <-inputEnded:
+		server.ClientLeft()
 		drain(ctx, client, writer)
 	case <-writer.done:
 	case <-ctx.Done():

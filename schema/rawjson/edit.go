@@ -38,6 +38,17 @@ func Set(doc, value []byte, path ...string) []byte {
 	return slices.Concat(doc[:closing], comma, Quote(path[0]), []byte(":"), Set(nil, value, path[1:]...), doc[closing:])
 }
 
+// Without returns object less every member that has one of the names, in any case.
+func Without(object []byte, names ...string) []byte {
+	var kept [][]byte
+	for member := range Members(object) {
+		if !slices.ContainsFunc(names, func(name string) bool { return bytes.EqualFold(member.Name, []byte(name)) }) {
+			kept = append(kept, object[member.Start:member.End])
+		}
+	}
+	return slices.Concat([]byte("{"), bytes.Join(kept, []byte(",")), []byte("}"))
+}
+
 // Delete returns doc without the member at path. It never changes doc itself.
 func Delete(doc []byte, path ...string) []byte {
 	member, ok := find(doc, path[0])
