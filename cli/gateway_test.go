@@ -361,7 +361,7 @@ func TestGatewayFollowsTheConfig(t *testing.T) {
 		}
 		return err != nil
 	})
-	if g.Stop(); strings.Count(g.Output.String(), "listening") != 2 {
+	if g.awaitListening(3); strings.HasSuffix(g.url, ":8765") {
 		t.Error("serve took the default port with no use for it")
 	}
 }

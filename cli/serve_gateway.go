@@ -16,8 +16,8 @@ func gatewayFlags() []cli.Flag {
 	return []cli.Flag{&cli.StringFlag{Name: "bind", Usage: "listen on `ADDR`, in place of gateway.bind", DefaultText: schema.DefaultBind}}
 }
 
-// hostGateway listens only once the config has a use for it, so that homes
-// without one do not compete for the default port.
+// hostGateway takes the default port only once the config has a use for it, so
+// that other homes do not compete for it. Until then any port does, for the console.
 func (a *app) hostGateway(c *cli.Context, h *host) error {
 	return a.hostGatewayWhen(c, h, func(config *schema.Config) bool {
 		return c.IsSet("bind") || len(config.Keys) > 0 || !reflect.ValueOf(config.Gateway).IsZero()
@@ -41,7 +41,7 @@ func (a *app) hostGatewayWhen(c *cli.Context, h *host, wanted func(*schema.Confi
 	h.follow(func(state *watch.State) {
 		g.Update(&state.Config, state.Secrets)
 		outages.Declare(state.Revision, nil)
-		var address gateway.Address
+		address := gateway.Address{Bind: "127.0.0.1:0"}
 		if declared := state.Config.Gateway; wanted(&state.Config) {
 			address = gateway.Address{Bind: cmp.Or(c.String("bind"), declared.Bind, schema.DefaultBind), TLS: declared.TLS}
 		}

@@ -31,6 +31,8 @@ type Options struct {
 	Routes http.Handler
 	// CallsOnly leaves only /mcp/v1/call and /healthz.
 	CallsOnly bool
+	// Listening, if set, gets the URL of each address that a Listener takes.
+	Listening func(url string)
 	// Changed, if set, gets the key for Recheck of a server that has failed or recovered.
 	Changed func(key string)
 	Log     *slog.Logger

@@ -27,7 +27,7 @@ const (
 	rebindPause = 2 * time.Second
 )
 
-// An Address is where and how to listen. With no Bind, nothing listens.
+// An Address is where and how to listen.
 type Address struct {
 	Bind string
 	TLS  schema.TLS
@@ -45,7 +45,7 @@ type Listener struct {
 	draining sync.WaitGroup
 }
 
-// NewListener returns a Listener that has no address yet.
+// NewListener returns a Listener that must be given an address before it runs.
 func NewListener(g *Gateway) *Listener {
 	l := &Listener{gateway: g, moved: make(chan struct{}, 1)}
 	l.wanted.Store(&Address{})
@@ -96,9 +96,6 @@ func (l *Listener) follow() error {
 		return nil
 	}
 	l.hangUp()
-	if wanted.Bind == "" {
-		return nil
-	}
 	var secure *tls.Config
 	if wanted.TLS != (schema.TLS{}) {
 		files := &certificate{files: wanted.TLS, log: l.gateway.Log}
@@ -121,6 +118,9 @@ func (l *Listener) follow() error {
 	}
 	l.current, l.server, l.socket = wanted, server, socket
 	l.gateway.Log.Info("the gateway is listening", "url", url)
+	if l.gateway.Listening != nil {
+		l.gateway.Listening(url)
+	}
 	l.draining.Go(func() {
 		if err := server.Serve(socket); !errors.Is(err, http.ErrServerClosed) && !errors.Is(err, net.ErrClosed) {
 			l.gateway.Log.Error("the gateway has stopped listening", "error", err)

@@ -1,7 +1,7 @@
 package schema
 
 #Config: {
-	// The HTTP endpoint. `serve` listens once there is a key or a `gateway`.
+	// The HTTP endpoint. With no key and no field here, `serve` takes any free port on loopback.
 	gateway?: #Gateway
 	// The keys that the HTTP endpoint admits.
 	keys?: [#Name]: #Key
