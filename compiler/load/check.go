@@ -54,7 +54,6 @@ func (c *checker) check(evaluated *evaluation, root *shape) {
 	c.checkRedaction()
 	c.checkSubscription()
 	c.checkAutomation()
-	c.checkConsole()
 }
 
 func (c *checker) decode(data []byte, root *shape) bool {

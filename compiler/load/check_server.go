@@ -6,17 +6,14 @@ import (
 	"reflect"
 	"strings"
 
-	"filippo.io/age"
-	"filippo.io/age/agessh"
-
+	"duduclaw.dev/duduclaw/compiler/secrets"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/policy"
 )
 
 func (c *checker) checkRecipients() {
 	for name, key := range c.config.Recipients {
-		_, errAge := age.ParseRecipients(strings.NewReader(key))
-		if _, errSSH := agessh.ParseRecipient(key); errAge != nil && errSSH != nil {
+		if _, err := secrets.ParseRecipient(key); err != nil {
 			c.errorf(at("recipients", name), `this public key is damaged; copy it again from "duduclaw status", "age-keygen -y" or the .pub file`)
 		}
 	}

@@ -2,7 +2,6 @@ package load
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -130,42 +129,3 @@ func (c *checker) checkServerCredentials(path Path, server schema.Server) {
 		}
 	}
 }
-
-// A masker hides credentials in what a diagnostic quotes, and keeps its length.
-type masker struct {
-	known  []string
-	quoted *regexp.Regexp // a string, with the label or flag before it
-}
-
-func newMasker(known []string) masker {
-	return masker{known, regexp.MustCompile(`(?:("?[\w-]+"?)\s*:\s*|("-[\w-]+"),\s*)?"((?:[^"\\]|\\.)*)("\s*:)?"?`)}
-}
-
-// mask takes label for that of a string that has none of its own.
-func (m masker) mask(quote, label string) string {
-	for _, credential := range m.known {
-		quote = strings.ReplaceAll(quote, `"`+credential+`"`, `"`+stars(credential)+`"`)
-		if couldBeCredential(credential) {
-			quote = strings.ReplaceAll(quote, credential, stars(credential))
-		}
-	}
-	masked := []byte(quote)
-	name := label
-	for _, match := range m.quoted.FindAllStringSubmatchIndex(quote, -1) {
-		content := quote[match[6]:match[7]]
-		if start := max(match[2], match[4]); start >= 0 {
-			name = strings.Trim(quote[start:max(match[3], match[5])], `"`)
-		}
-		if match[8] >= 0 { // it is itself a label
-			name = content
-			continue
-		}
-		if name != "secret" && IsCredential(name, content) {
-			copy(masked[match[6]:], stars(content))
-		}
-		name = label
-	}
-	return string(masked)
-}
-
-func stars(credential string) string { return strings.Repeat("*", len(credential)) }

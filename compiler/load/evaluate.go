@@ -64,7 +64,7 @@ func loadInstance(sources fs.FS, read map[string][]byte, r request) *build.Insta
 	config := cueload.Config{
 		FS:         sources,
 		Dir:        path.Join("/", r.Dir),
-		FromFSPath: func(name string) string { return strings.TrimPrefix(name, "/") },
+		FromFSPath: func(name string) string { return path.Join(".", name) },
 		Tags:       r.Tags,
 		Tests:      true,
 		Registry: &modconfig.LazyRegistry{New: func() (modconfig.CachedRegistry, error) {

@@ -216,6 +216,18 @@ func TestTheSchemaMayBeImported(t *testing.T) {
 	expectDiagnostics(t, map[string]string{"x.cue": source + `agents: nova: default_verdict: "deny"`}, "x.cue:7:")
 }
 
+func TestEmbeddedDataIsAnInput(t *testing.T) {
+	t.Parallel()
+	result := mustLoad(t, map[string]string{
+		"cue.mod/module.cue": `module: "a.example/a", language: version: "v0.17.0"`,
+		"x.cue":              "@extern(embed)\n" + preamble + "servers: _ @embed(file=servers.json)",
+		"servers.json":       `{"fs": {"command": "x"}}`,
+	})
+	if result.Config.Servers["fs"].Command != "x" || !slices.Contains(result.Files, filepath.Join(result.Dir, "servers.json")) {
+		t.Errorf("got %+v from %q", result.Config, result.Files)
+	}
+}
+
 func TestNoModuleIsFetched(t *testing.T) {
 	t.Parallel()
 	expectDiagnostics(t, map[string]string{

@@ -117,7 +117,7 @@ func (l *locator) quote(d *Diagnostic, masks masker) {
 		label = strings.Join(d.Path, ".")
 	}
 	d.Message = masks.mask(d.Message, label)
-	line := strings.ReplaceAll(masks.mask(sourceLine(l.sources[d.File], d.Line), ""), "\t", " ")
+	line := strings.ReplaceAll(masks.line(l.sources[d.File], d.Position), "\t", " ")
 	column := max(0, min(d.Column-1, len(line)))
 	before := strings.TrimLeft(line[:column], " ")
 	if len(before) > maxQuoted {

@@ -22,7 +22,7 @@ type request struct {
 }
 
 func newRequest(dir string, options Options) request {
-	r := request{Root: cmp.Or(options.Root, ModuleRoot(dir)), NoDisk: options.Root != "", Tags: options.Tags, Overlay: map[string][]byte{}, Hidden: map[string]bool{}}
+	r := request{Root: cmp.Or(options.Root, moduleRoot(dir)), NoDisk: options.Root != "", Tags: options.Tags, Overlay: map[string][]byte{}, Hidden: map[string]bool{}}
 	r.Dir = r.underRoot(dir)
 	for name, content := range options.Overlay {
 		if !filepath.IsAbs(name) {
@@ -37,9 +37,9 @@ func newRequest(dir string, options Options) request {
 	return r
 }
 
-// ModuleRoot is the nearest directory at or above the absolute path dir that
+// moduleRoot is the nearest directory at or above the absolute path dir that
 // has a cue.mod, or else dir. No CUE outside it is read.
-func ModuleRoot(dir string) string {
+func moduleRoot(dir string) string {
 	for root := dir; ; root = filepath.Dir(root) {
 		if info, err := os.Stat(filepath.Join(root, "cue.mod")); err == nil && info.IsDir() {
 			return root

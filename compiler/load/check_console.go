@@ -1,3 +1,0 @@
-package load
-
-func (c *checker) checkConsole() {}

@@ -1,0 +1,55 @@
+package load
+
+import (
+	"regexp"
+	"strings"
+)
+
+// A masker hides credentials in what a diagnostic quotes, and keeps its length.
+type masker struct {
+	known  []string
+	lines  map[Position]string // a generated config may be one long line
+	quoted *regexp.Regexp      // a string, with the label or flag before it
+}
+
+func newMasker(known []string) masker {
+	return masker{known, map[Position]string{}, regexp.MustCompile(`(?:("?[\w-]+"?)\s*:\s*|("-[\w-]+"),\s*)?"((?:[^"\\]|\\.)*)("\s*:)?"?`)}
+}
+
+// line is the masked source line of a position.
+func (m masker) line(source []byte, at Position) string {
+	at.Column = 0
+	if _, known := m.lines[at]; !known {
+		m.lines[at] = m.mask(sourceLine(source, at.Line), "")
+	}
+	return m.lines[at]
+}
+
+// mask takes label for that of a string that has none of its own.
+func (m masker) mask(quote, label string) string {
+	for _, value := range m.known {
+		quote = strings.ReplaceAll(quote, `"`+value+`"`, `"`+stars(value)+`"`)
+		if couldBeCredential(value) {
+			quote = strings.ReplaceAll(quote, value, stars(value))
+		}
+	}
+	masked := []byte(quote)
+	name := label
+	for _, match := range m.quoted.FindAllStringSubmatchIndex(quote, -1) {
+		content := quote[match[6]:match[7]]
+		if start := max(match[2], match[4]); start >= 0 {
+			name = strings.Trim(quote[start:max(match[3], match[5])], `"`)
+		}
+		if match[8] >= 0 { // it is itself a label
+			name = content
+			continue
+		}
+		if name != "secret" && IsCredential(name, content) {
+			copy(masked[match[6]:], stars(content))
+		}
+		name = label
+	}
+	return string(masked)
+}
+
+func stars(value string) string { return strings.Repeat("*", len(value)) }
