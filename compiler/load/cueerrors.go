@@ -2,6 +2,7 @@ package load
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -22,7 +23,7 @@ func (e *evaluation) explainLoad(err error) {
 	for _, problem := range cueerrors.Errors(cueerrors.Sanitize(cueerrors.Promote(err, ""))) {
 		at, message := positionOf(problem.Position()), problem.Error()
 		for { // an error in an imported file is wrapped in that of the import
-			inner, ok := cueerrors.Unwrap(problem).(cueerrors.Error)
+			inner, ok := errors.AsType[cueerrors.Error](errors.Unwrap(problem))
 			if !ok {
 				break
 			}
