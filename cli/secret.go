@@ -70,6 +70,9 @@ func (a *app) secretSet(c *cli.Context, keeper ops.Secrets) error {
 	if err != nil {
 		return fmt.Errorf("secret %s was not set: %w", name, err)
 	}
+	if trimmed := strings.TrimSpace(value); trimmed != value && !strings.Contains(trimmed, "\n") {
+		a.warn("the value starts or ends with white space, which is kept; if that is a slip, set it again")
+	}
 	return a.storeSecret(c.Context, keeper, name, value)
 }
 

@@ -126,3 +126,13 @@ func TestSecretForAnSSHKey(t *testing.T) {
 		t.Errorf("the bundle is %v, %v", bundle, err)
 	}
 }
+
+func TestSecretSetWarnsOfStrayWhiteSpace(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, gateConfig("")+`secrets: token: {}, servers: up: env: TOKEN: secret: "token"`)
+	for value, stray := range map[string]bool{"a\r\n": false, "a\nb\n\n": false, "a \n": true, "a\n\n": true} {
+		if result := r.Try(value, "secret", "set", "token"); result.Status != 0 || strings.Contains(result.Stderr, "white space") != stray {
+			t.Errorf("%q gave %+v", value, result)
+		}
+	}
+}
