@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -24,8 +25,8 @@ func (a *app) proxyCommand() *cli.Command {
 		Usage:   "serve one of an agent's servers on stdio, through the gate",
 		Hidden:  true,
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "agent", Required: true, Usage: "act as agent `NAME`"},
-			&cli.StringFlag{Name: "server", Required: true, Usage: "connect to server `NAME`"},
+			&cli.StringFlag{Name: "agent", Usage: "act as agent `NAME`"},
+			&cli.StringFlag{Name: "server", Usage: "connect to server `NAME`"},
 			laneFlag(),
 		},
 		Action: a.proxy,
@@ -33,6 +34,10 @@ func (a *app) proxyCommand() *cli.Command {
 }
 
 func (a *app) proxy(c *cli.Context) error {
+	// Not Required, with which the parser would print help where the client expects JSON-RPC.
+	if c.String("agent") == "" || c.String("server") == "" {
+		return usageError(c, errors.New("both --agent and --server are needed"), false)
+	}
 	if err := checkAgent(c.String("agent")); err != nil {
 		return err
 	}

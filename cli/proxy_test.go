@@ -129,3 +129,10 @@ func TestNoProcessOutlivesTheProxy(t *testing.T) {
 		})
 	}
 }
+
+func TestProxyKeepsUsageOffItsOutput(t *testing.T) {
+	t.Parallel()
+	if result := rig.New(t, "").Try("", "mcp-proxy", "--agent", "nova"); result.Status != 1 || result.Stdout != "" || !strings.Contains(result.Stderr, "--server") {
+		t.Errorf("got %+v", result)
+	}
+}

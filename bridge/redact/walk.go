@@ -26,9 +26,10 @@ func rewriteJSON(data []byte, visit visitor) (rewritten []byte, changed bool, er
 			} else if err != nil {
 				return nil, false, errors.New("the message is not valid JSON") // the decoder would quote it
 			}
-			if kind == '{' {
+			switch kind {
+			case '{':
 				path = append(path, "")
-			} else if kind == '}' {
+			case '}':
 				path = path[:len(path)-1]
 			}
 			continue

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"filippo.io/age"
@@ -30,12 +31,14 @@ type Home struct {
 
 // Locate returns the home at dir, else $DUDUCLAW_HOME, else ~/.duduclaw. It creates nothing.
 func Locate(dir string) (*Home, error) {
-	if dir = cmp.Or(dir, os.Getenv(EnvHome)); dir == "" {
+	dir = cmp.Or(dir, os.Getenv(EnvHome), "~/.duduclaw")
+	// No shell expands the ~ of --home=~/x, nor that in a unit file or a client's JSON.
+	if first, rest, _ := strings.Cut(filepath.ToSlash(dir), "/"); first == "~" {
 		user, err := os.UserHomeDir()
 		if err != nil {
 			return nil, fmt.Errorf("cannot find a home: %w; pass --home or set %s", err, EnvHome)
 		}
-		dir = filepath.Join(user, ".duduclaw")
+		dir = filepath.Join(user, rest)
 	}
 	dir, err := filepath.Abs(dir)
 	if err != nil {
