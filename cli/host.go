@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sync/errgroup"
 
+	"duduclaw.dev/duduclaw/bridge"
 	"duduclaw.dev/duduclaw/runtime/gateway"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/runtime/watch"
@@ -27,6 +28,7 @@ type host struct {
 	// routes is served by the gateway's listener, for whatever is not the gateway's own.
 	routes  *http.ServeMux
 	gateway *gateway.Gateway // set by the first component
+	opener  *bridge.Opener   // the gateway's
 	// onEvent, if a component sets it, joins the transaction that stores each new event.
 	onEvent store.EventTrigger
 

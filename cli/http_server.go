@@ -14,7 +14,7 @@ func (a *app) httpServerCommand() *cli.Command {
 		Name:  "http-server",
 		Usage: "serve the applied agents' tools over HTTP, and nothing else",
 		Description: `Serves the gateway from what has been applied to the home, and follows each later apply.
-It reads no config. Every route but /healthz needs one of the config's keys.
+It reads no config. Every route but /healthz and /readyz needs one of the config's keys.
 
   duduclaw http-server --bind 127.0.0.1:8765`,
 		Flags:  append(gatewayFlags(), &cli.BoolFlag{Name: "no-sse", Usage: "serve only /mcp/v1/call and /healthz"}, logFormatFlag()),
@@ -37,5 +37,5 @@ func (a *app) httpServer(c *cli.Context) error {
 			log.Warn(`no key is declared, so every call will be refused; add one under "keys" and run "duduclaw apply"`)
 		}
 		return a.hostGatewayWhen(c, h, func(*schema.Config) bool { return true })
-	})
+	}, a.hostStore, a.hostMetrics)
 }

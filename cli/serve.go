@@ -60,7 +60,7 @@ func (a *app) serve(c *cli.Context) error {
 		}
 		return nil
 	}
-	return a.host(c, log, a.hostGateway, a.hostSignIns, a.hostWork, a.hostEvents, a.hostEventStreams, a.hostConsole, a.hostMetrics, hostWatcher)
+	return a.host(c, log, a.hostGateway, a.hostStore, a.hostSignIns, a.hostWork, a.hostMetrics, a.hostEvents, a.hostEventStreams, a.hostConsole, hostWatcher)
 }
 
 // keeper claims the home for this serve.

@@ -25,7 +25,7 @@ func (a *app) hostEvents(_ *cli.Context, h *host) error {
 	if err != nil {
 		return err
 	}
-	manager := events.New(events.Options{Replica: replica, Store: state, Opener: opener, Audit: opener.Audit, Log: h.log, Trigger: h.onEvent})
+	manager := events.New(events.Options{Replica: replica, Store: state, Opener: opener, Audit: opener.Audit, Log: h.log, Trigger: h.onEvent, Claims: ops.SignInClaims})
 	h.routes.Handle(events.WebhookPattern, manager)
 	h.follow(func(state *watch.State) { manager.Follow(state.Applied) })
 	h.run(manager.Run)

@@ -36,7 +36,7 @@ func (a *app) hostGatewayWhen(c *cli.Context, h *host, wanted func(*schema.Confi
 	g := gateway.New(gateway.Options{Open: opener.Open, Routes: h.routes, CallsOnly: c.Bool("no-sse"), Log: h.log})
 	outages := reconcile.New(reconcile.Options{Kind: gateway.ServerKind, Reconcile: g.Recheck, Ledger: ledger, Log: h.log})
 	g.Changed = outages.Enqueue
-	h.gateway = g
+	h.gateway, h.opener = g, opener
 	listener := gateway.NewListener(g)
 	h.follow(func(state *watch.State) {
 		g.Update(&state.Config, state.Secrets)

@@ -33,7 +33,10 @@ type memoryStore struct {
 	logins  map[string]*PendingLogin
 	reads   int
 	failure error
+	shared  bool
 }
+
+func (m *memoryStore) Shared() bool { return m.shared }
 
 func (m *memoryStore) SignIn(context.Context, Account, *SignIn) (*SignIn, error) {
 	m.mu.Lock()

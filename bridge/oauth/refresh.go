@@ -21,8 +21,14 @@ func (s *Source) Maintain(ctx context.Context) (Status, time.Duration, error) {
 		return Status{}, 0, err
 	}
 	if s.wantsRenewal(seen.signIn, time.Now()) {
-		if result := <-s.startRenewal(ctx, ""); result.Err != nil {
-			return Status{}, 0, result.Err
+		select {
+		case result := <-s.startRenewal(ctx, ""):
+			err = result.Err
+		case <-ctx.Done():
+			err = errors.Join(ctx.Err(), s.Close())
+		}
+		if err != nil {
+			return Status{}, 0, err
 		}
 	}
 	signIn, now := s.seen.Load().signIn, time.Now()
@@ -71,7 +77,7 @@ func (s *Source) startRenewal(ctx context.Context, refused string) <-chan single
 			}
 			detached := context.WithoutCancel(ctx) // from the time spent waiting for the lock
 			s.renew(detached, signIn)
-			return s.insistOnSaving(detached, *signIn)
+			return s.insistOnSaving(detached, *signIn, announced.Tokens.Refresh)
 		})
 	})
 }
@@ -85,22 +91,29 @@ func (s *Source) mustRenew(signIn *SignIn, refused string) bool {
 	return s.wantsRenewal(signIn, now) || stillRefused && signIn.spendAllowance(now)
 }
 
-// insistOnSaving tries for a while, as a rotated refresh token exists nowhere else.
-func (s *Source) insistOnSaving(ctx context.Context, signIn SignIn) error {
+// insistOnSaving tries for as long as the Source is open, as a rotated refresh token exists nowhere else.
+func (s *Source) insistOnSaving(ctx context.Context, signIn SignIn, spent string) error {
 	const patience, step = 30 * time.Second, 200 * time.Millisecond
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for {
-		err := s.save(ctx, signIn)
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
+	for start := time.Now(); ; time.Sleep(step) {
+		if err := s.saveRenewal(ctx, signIn, spent); err == nil || s.closing.Load() && time.Since(start) >= patience {
 			return err
-		case <-time.After(step):
 		}
 	}
+}
+
+// saveRenewal does not undo a logout or a login that came while the lock was lost.
+func (s *Source) saveRenewal(ctx context.Context, signIn SignIn, spent string) error {
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	seen, err := s.read(ctx)
+	if err != nil {
+		return err
+	}
+	if stored := seen.signIn; stored.Revision == "" || stored.Tokens.Refresh != spent && stored.Ended == "" {
+		return nil
+	}
+	return s.save(ctx, signIn)
 }
 
 // spendAllowance is the breaker for a server that refuses every token: 401s

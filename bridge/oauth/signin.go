@@ -35,6 +35,8 @@ type Store interface {
 	SaveSignIn(ctx context.Context, account Account, signIn *SignIn) error
 	// LockSignIn excludes every other writer of the sign-in, in any process.
 	LockSignIn(ctx context.Context, account Account) (unlock func(), err error)
+	// Shared reports whether a process that is still running can lose a lock, with its connection.
+	Shared() bool
 
 	SavePendingLogin(ctx context.Context, login *PendingLogin) error
 	// PendingLogin returns nil if there is none with that id.

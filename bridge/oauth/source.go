@@ -46,6 +46,7 @@ type Source struct {
 	noting   sync.Mutex // orders the writers of seen
 	renewals singleflight.Group
 	renewing sync.RWMutex // read-locked by each renewal
+	closing  atomic.Bool
 }
 
 // A sighting is what the store held when it was last read.
@@ -71,6 +72,7 @@ func NewSource(options Options) (*Source, error) {
 // Close waits for a refresh that is under way: a process that ended before
 // saving its outcome would lose a rotated refresh token.
 func (s *Source) Close() error {
+	s.closing.Store(true)
 	s.renewing.Lock()
 	defer s.renewing.Unlock()
 	return nil
@@ -182,9 +184,9 @@ func (s *Source) locked(ctx context.Context, work func(*SignIn) error) error {
 	defer unlock()
 	seen, err := s.read(ctx)
 	// Whoever was refreshing has either died, or lost the lock with its
-	// connection to the store and is about to save the new tokens.
-	const grace, step = 3 * time.Second, 50 * time.Millisecond
-	for start := time.Now(); err == nil && seen.signIn.Spending && time.Since(start) < grace; {
+	// connection to the store and will save the new tokens when it has them.
+	const grace, step = requestTimeout + 5*time.Second, 100 * time.Millisecond
+	for start := time.Now(); err == nil && seen.signIn.Spending && s.Store.Shared() && time.Since(start) < grace; {
 		time.Sleep(step)
 		seen, err = s.read(ctx)
 	}

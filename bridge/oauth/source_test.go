@@ -164,6 +164,7 @@ func TestLostLockDoesNotSpendARefreshTokenTwice(t *testing.T) {
 	f := setUp(t, schema.OAuth{}, oauthtest.Options{})
 	f.login()
 	f.shiftClock(2 * time.Hour)
+	f.store.shared = true
 	locked, second := make(chan struct{}), make(chan error)
 	f.Override("/token", func(w http.ResponseWriter, r *http.Request) {
 		f.Override("/token", nil)
@@ -177,6 +178,22 @@ func TestLostLockDoesNotSpendARefreshTokenTwice(t *testing.T) {
 	f.ok(f.call(f.source()))
 	f.ok(<-second)
 	f.count("/token", 2)
+}
+
+func TestRefreshThatLostItsLockDoesNotUndoALogout(t *testing.T) {
+	f := setUp(t, schema.OAuth{}, oauthtest.Options{})
+	f.login()
+	f.shiftClock(2 * time.Hour)
+	f.Override("/token", func(w http.ResponseWriter, r *http.Request) {
+		f.store.mu.Lock()
+		f.store.signIn = nil
+		f.store.mu.Unlock()
+		f.Token(w, r)
+	})
+	token, err := f.source().Token(t.Context())
+	f.ok(err)
+	same(t, "token", token, "")
+	same(t, "still signed out", f.store.signIn == nil, true)
 }
 
 type brokenLock struct {

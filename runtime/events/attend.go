@@ -24,6 +24,7 @@ type attendance struct {
 	*Manager
 	config   *home.Applied
 	declared map[string]*wanted
+	claims   []string
 	// former keeps the way to a server whose subscription is no longer declared, until it is removed.
 	former map[string]*bridge.Definition // by digest
 
@@ -51,13 +52,16 @@ func (m *Manager) attend(ctx context.Context) {
 	_ = m.Store.Leave(leaving, m.Replica) // otherwise the others take over a little later
 }
 
-// beat reports whether there are no subscriptions to attend to.
+// beat reports whether there is nothing to attend to.
 func (a *attendance) beat(ctx context.Context) (idle bool) {
 	if config := a.applied.Load(); config != a.config {
 		for _, w := range a.declared {
 			a.former[w.digest] = w.server
 		}
 		a.config, a.declared, a.announced = config, a.declare(&config.Config, a.declared), false
+		if a.Claims != nil && a.Store.Shared() {
+			a.claims = a.Claims(&config.Config)
+		}
 	}
 	timed, cancel := context.WithTimeout(ctx, beatEvery)
 	defer cancel()
@@ -81,12 +85,12 @@ func (a *attendance) beat(ctx context.Context) (idle bool) {
 		a.revoke(ctx, sub, before)
 	}
 	maps.DeleteFunc(a.former, func(digest string, _ *bridge.Definition) bool { return byDigest[digest].ID == "" })
-	return len(leases) == 0
+	return len(leases) == 0 && len(a.claims) == 0
 }
 
 func (a *attendance) subscriber() store.Subscriber {
 	me := store.Subscriber{Replica: a.Replica, Declares: make(map[string]store.Subscription, len(a.declared))}
-	me.Runs = a.config.Runs
+	me.Runs, me.Claims = a.config.Runs, a.claims
 	for _, w := range a.declared {
 		me.Declares[w.digest] = w.Subscription
 	}

@@ -38,6 +38,8 @@ type Options struct {
 	Audit   home.Auditor
 	Log     *slog.Logger
 	Trigger store.EventTrigger // may be nil
+	// Claims, if set, names a config's other live resources, which each beat declares too.
+	Claims func(*schema.Config) []string
 }
 
 // A Manager makes the live subscriptions match the declared ones. As an

@@ -17,8 +17,9 @@ import (
 
 const (
 	// signInGrace is how long a sign-in outlives its declaration, so that undoing a slip costs no login.
-	signInGrace = 24 * time.Hour
-	signInTick  = time.Second
+	signInGrace  = 24 * time.Hour
+	signInTick   = time.Second
+	claimRecheck = 5 * time.Second
 )
 
 // A SignInKeeper refreshes tokens ahead of time, and deletes the sign-ins that
@@ -126,6 +127,11 @@ func (k *SignInKeeper) reconcile(ctx context.Context, key string) (reconcile.Res
 	k.mu.Unlock()
 	if !declared && !ours {
 		return reconcile.Result{}, nil
+	}
+	if !declared {
+		if claimed, err := signInClaimed(ctx, k.opener.Home, k.store, account); claimed || err != nil {
+			return reconcile.Result{After: claimRecheck}, err
+		}
 	}
 	entry, err := k.store.SignInEntry(ctx, account)
 	switch stored := !errors.Is(err, store.ErrNotFound); {

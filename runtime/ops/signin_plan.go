@@ -4,11 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"duduclaw.dev/duduclaw/bridge/oauth"
 	"duduclaw.dev/duduclaw/compiler/plan"
 	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/runtime/store"
+	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
 )
 
@@ -30,10 +32,11 @@ func ReportSignIns(ctx context.Context, h *home.Home, st *store.Store, p *plan.P
 		}
 		section.Lines = append(section.Lines, line)
 	}
-	for _, account := range undeclaredSignIns(entries, p) {
+	undeclared, err := undeclaredSignIns(ctx, h, st, entries, p)
+	for _, account := range undeclared {
 		section.Lines = append(section.Lines, account.String()+": no longer declared, so apply deletes its local credentials")
 	}
-	return section, nil
+	return section, err
 }
 
 // ForgetSignIns deletes the sign-ins that an applied plan no longer declares,
@@ -47,7 +50,11 @@ func ForgetSignIns(ctx context.Context, h *home.Home, st *store.Store, audit hom
 		}
 		return nil, fmt.Errorf("cannot look for sign-ins to delete: %w", err)
 	}
-	for _, account := range undeclaredSignIns(entries, p) {
+	undeclared, err := undeclaredSignIns(ctx, h, st, entries, p)
+	if err != nil {
+		return nil, err
+	}
+	for _, account := range undeclared {
 		had, err := deleteSignIn(ctx, st, audit, account, home.AuditRecord{Reason: "removed"})
 		if had {
 			forgotten = append(forgotten, account)
@@ -59,12 +66,41 @@ func ForgetSignIns(ctx context.Context, h *home.Home, st *store.Store, audit hom
 	return forgotten, nil
 }
 
-// undeclaredSignIns leaves out the agents of other hosts, which may share the store.
-func undeclaredSignIns(entries []store.SignInEntry, p *plan.Plan) (accounts []oauth.Account) {
+// undeclaredSignIns leaves out the agents of other hosts, which may share the store, and what another replica still declares.
+func undeclaredSignIns(ctx context.Context, h *home.Home, st *store.Store, entries []store.SignInEntry, p *plan.Plan) (accounts []oauth.Account, err error) {
 	for _, entry := range entries {
-		if _, declared := oauthServer(p.Config(), entry.Account); !declared && p.Runs(entry.Agent) {
+		if _, declared := oauthServer(p.Config(), entry.Account); declared || !p.Runs(entry.Agent) {
+			continue
+		}
+		if claimed, err := signInClaimed(ctx, h, st, entry.Account); err != nil {
+			return nil, fmt.Errorf("cannot tell whether another replica declares the sign-in of %s: %w", entry.Account, err)
+		} else if !claimed {
 			accounts = append(accounts, entry.Account)
 		}
 	}
-	return accounts
+	return accounts, nil
+}
+
+// SignInClaims names a config's sign-ins for the roll of replicas.
+func SignInClaims(config *schema.Config) (claims []string) {
+	for _, account := range oauthAccounts(config) {
+		claims = append(claims, signInClaim(account))
+	}
+	return claims
+}
+
+func signInClaim(account oauth.Account) string { return SignInKind + "/" + account.String() }
+
+// signInClaimed reports whether another running replica declares a sign-in.
+func signInClaimed(ctx context.Context, h *home.Home, st *store.Store, account oauth.Account) (bool, error) {
+	// Far longer than a replica's beat, as all of them seem silent just after an outage of the store.
+	const silence = 10 * time.Minute
+	if !st.Shared() {
+		return false, nil
+	}
+	me, err := ReplicaID(h)
+	if err != nil {
+		return false, err
+	}
+	return st.Claimed(ctx, signInClaim(account), me, time.Now().Add(-silence))
 }

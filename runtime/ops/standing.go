@@ -82,7 +82,7 @@ func Serving(h *home.Home) bool {
 }
 
 // ReplicaID names the home's serve among those that share a store. It outlasts a
-// restart, so that serve picks its own work up at once. The caller has claimed the home.
+// restart, so that serve picks its own work up at once.
 func ReplicaID(h *home.Home) (string, error) {
 	path := filepath.Join(h.Dir(), "replica.id")
 	id, err := os.ReadFile(path)

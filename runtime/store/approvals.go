@@ -99,3 +99,8 @@ func (s *Store) EndApproval(ctx context.Context, id string, status ApprovalStatu
 	})
 	return ended, err
 }
+
+// CountPendingApprovals counts the requests that can still be decided.
+func (s *Store) CountPendingApprovals(ctx context.Context) (int64, error) {
+	return queryOne(ctx, s, column[int64], `SELECT count(*) FROM approvals WHERE status = 'pending' AND expires_at > $1`, micros(time.Now()))
+}

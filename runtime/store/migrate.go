@@ -58,14 +58,17 @@ func (db *database) migrate(ctx context.Context) error {
 }
 
 func (db *database) appliedVersions(ctx context.Context) ([]int64, error) {
-	exists := `SELECT count(*) > 0 FROM sqlite_schema WHERE name = 'goose_db_version'`
-	if db.postgres {
-		exists = `SELECT to_regclass('goose_db_version') IS NOT NULL`
-	}
-	if found, err := queryOne(ctx, db, column[bool], exists); !found {
+	if found, err := db.hasTable(ctx, db, "goose_db_version"); !found {
 		return nil, err
 	}
 	return queryAll(ctx, db, column[int64], `SELECT DISTINCT version_id FROM goose_db_version WHERE version_id > 0`)
+}
+
+func (db *database) hasTable(ctx context.Context, q querier, name string) (bool, error) {
+	if db.postgres {
+		return queryOne(ctx, q, column[bool], `SELECT to_regclass($1) IS NOT NULL`, name)
+	}
+	return queryOne(ctx, q, column[bool], `SELECT count(*) > 0 FROM sqlite_schema WHERE name = $1`, name)
 }
 
 func (db *database) migrations() ([]*goose.Migration, error) {

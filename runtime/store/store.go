@@ -142,8 +142,8 @@ func (s *Store) Shared() bool {
 	if db := s.open.Load(); db != nil {
 		return db.postgres
 	}
-	url, _ := s.locate() // the next call that needs the database reports the error
-	return url != ""
+	url, err := s.locate()
+	return url != "" || err != nil // the next call that needs the database reports the error
 }
 
 // Ping reports whether the database answers.

@@ -13,6 +13,7 @@ import (
 type Subscriber struct {
 	Replica  string
 	Declares map[string]Subscription // by digest
+	Claims   []string                // its other live resources, each named without a space
 	// Runs reports whether an agent is this replica's concern. One that runs
 	// other agents must not remove a subscription whose own host is restarting.
 	Runs func(agent string) bool
@@ -80,7 +81,7 @@ func (tx *Tx) callRoll(ctx context.Context, me Subscriber) (map[string][]string,
 	if _, err := tx.exec(ctx, `
 		INSERT INTO subscribers VALUES ($1, $2, $3)
 		ON CONFLICT (replica) DO UPDATE SET seen_at = excluded.seen_at, declares = excluded.declares`,
-		me.Replica, micros(time.Now()), strings.Join(slices.Sorted(maps.Keys(me.Declares)), " ")); err != nil {
+		me.Replica, micros(time.Now()), strings.Join(append(slices.Sorted(maps.Keys(me.Declares)), me.Claims...), " ")); err != nil {
 		return nil, err
 	}
 	rows, err := queryAll(ctx, tx, func(row *[2]string) []any { return []any{&row[0], &row[1]} }, `SELECT replica, declares FROM subscribers`)
@@ -101,6 +102,12 @@ func (tx *Tx) settleDriver(ctx context.Context, lease *Lease, declarers []string
 	lease.Driver = me
 	_, err := tx.exec(ctx, `UPDATE subscriptions SET driver = $1 WHERE id = $2`, me, lease.ID)
 	return err
+}
+
+// Claimed reports whether a replica other than me, and seen since then, has that among its Claims.
+func (s *Store) Claimed(ctx context.Context, claim, me string, since time.Time) (bool, error) {
+	others, err := queryAll(ctx, s, column[string], `SELECT declares FROM subscribers WHERE replica <> $1 AND seen_at >= $2`, me, micros(since))
+	return slices.ContainsFunc(others, func(declares string) bool { return strings.Contains(" "+declares+" ", " "+claim+" ") }), err
 }
 
 // Leave hands a replica's subscriptions over at once. It removes none.

@@ -1,0 +1,150 @@
+// Package metrics tells Prometheus and load balancers how a host is doing.
+//
+// It writes the text format itself: every client start spawns this binary,
+// and would pay for the client library's start-up and pages.
+package metrics
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"duduclaw.dev/duduclaw/runtime/store"
+	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/home"
+)
+
+// storePatience is how long a probe or a scrape waits for the store.
+const storePatience = 2 * time.Second
+
+// Metrics is the handler of /metrics.
+type Metrics struct {
+	home            *home.Home
+	store           *store.Store
+	calls, eventLag *histogram
+	pings           singleflight.Group
+
+	// Counters come from the audit log, at each scrape. So they cost a call
+	// nothing, and include the calls of the home's stdio bridges.
+	mu       sync.Mutex
+	position home.AuditPosition
+	counts   map[tallyKey]int64
+}
+
+type tallyKey struct{ event, agent, server, verdict string }
+
+// New returns metrics that count from now.
+func New(h *home.Home, st *store.Store) (*Metrics, error) {
+	position, err := h.AuditEnd()
+	return &Metrics{
+		home: h, store: st, position: position, counts: map[tallyKey]int64{},
+		calls:    newHistogram(.001, .005, .025, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300),
+		eventLag: newHistogram(.1, .5, 1, 5, 15, 60, 300, 1800, 3600, 86400),
+	}, err
+}
+
+// CallFinished is for bridge.Opener.Finished.
+func (m *Metrics) CallFinished(server string, took time.Duration) { m.calls.observe(server, took) }
+
+// Timing returns a trigger that runs next, which may be nil, and notes how late each event is.
+func (m *Metrics) Timing(next store.EventTrigger) store.EventTrigger {
+	return func(ctx context.Context, tx *store.Tx, event store.Event) error {
+		if next != nil {
+			if err := next(ctx, tx, event); err != nil {
+				return err
+			}
+		}
+		if !event.OccurredAt.IsZero() {
+			m.eventLag.observe(event.Server, max(0, time.Since(event.OccurredAt)))
+		}
+		return nil
+	}
+}
+
+// ServeReady is the handler of /readyz. It needs no key, so it gives no reason, and probes share a ping.
+func (m *Metrics) ServeReady(w http.ResponseWriter, _ *http.Request) {
+	_, err, _ := m.pings.Do("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.Background(), storePatience)
+		defer cancel()
+		return nil, m.store.Ping(ctx)
+	})
+	w.Header().Set("Content-Type", "application/json")
+	answer := `{"status":"ok"}`
+	if err != nil {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		answer = `{"status":"the store is unavailable"}`
+	}
+	_, _ = io.WriteString(w, answer) // the prober may have gone
+}
+
+func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var p page
+	p.family("build_info", "gauge", "The version that runs.", map[labels]int64{label("version", schema.Version()): 1})
+	if err := m.writeCounters(r.Context(), &p); err != nil {
+		http.Error(w, "cannot read the audit log: "+err.Error(), http.StatusInternalServerError)
+		return
+	}
+	p.histogram("call_duration_seconds", "Time that servers took over the gateway's tool calls.", m.calls)
+	p.histogram("event_lag_seconds", "Time from an event's own timestamp until it was stored.", m.eventLag)
+	up := map[labels]int64{"": 0}
+	if m.writeGauges(r.Context(), &p) == nil {
+		up[""] = 1
+	}
+	p.family("store_up", "gauge", "Whether the store answers. While it does not, its gauges are left out.", up)
+	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	_, _ = p.WriteTo(w) // the scraper may have gone
+}
+
+func (m *Metrics) writeCounters(ctx context.Context, p *page) error {
+	const batch = 4096
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for more := true; more; {
+		records, position, err := m.home.AuditAfter(ctx, m.position, batch)
+		if err != nil {
+			return err
+		}
+		for _, r := range records {
+			m.counts[tallyKey{r.Event, r.Agent, r.Server, r.Verdict}] += int64(max(r.Count, 1))
+		}
+		m.position, more = position, len(records) == batch
+	}
+	calls, events := map[labels]int64{}, map[labels]int64{}
+	for key, count := range m.counts {
+		switch key.event {
+		case "third_party_tool_called":
+			calls[label("agent", key.agent, "server", key.server, "verdict", key.verdict, "outcome", "sent")] += count
+		case "third_party_tool_refused":
+			calls[label("agent", key.agent, "server", key.server, "verdict", key.verdict, "outcome", "refused")] += count
+		case "mcp_event_delivered":
+			events[label("agent", key.agent, "server", key.server)] += count
+		}
+	}
+	p.family("calls_total", "counter", "Calls that the gate judged, in any process of this home.", calls)
+	p.family("events_total", "counter", "New events that this home stored.", events)
+	return nil
+}
+
+func (m *Metrics) writeGauges(ctx context.Context, p *page) error {
+	ctx, cancel := context.WithTimeout(ctx, storePatience)
+	defer cancel()
+	conditions, errConditions := m.store.Conditions(ctx, "")
+	queued, errQueued := m.store.CountWork(ctx, store.WorkQueued, "")
+	pending, errPending := m.store.CountPendingApprovals(ctx)
+	if err := errors.Join(errConditions, errQueued, errPending); err != nil {
+		return err
+	}
+	states := map[labels]int64{}
+	for _, c := range conditions {
+		states[label("kind", c.Kind, "state", string(c.State))]++
+	}
+	p.family("conditions", "gauge", "Live resources in each state, across all replicas.", states)
+	p.family("queue_depth", "gauge", "Work that waits to run, across all replicas.", map[labels]int64{"": int64(queued)})
+	p.family("approvals_pending", "gauge", "Approvals that wait for a person, across all replicas.", map[labels]int64{"": pending})
+	return nil
+}
