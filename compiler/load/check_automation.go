@@ -21,7 +21,9 @@ func (c *checker) checkAutomation() {
 		}
 	}
 	for agent := range explorers {
-		if !c.canExplore(agent) {
+		if runtime := c.config.Agents[agent].Runtime; !runtime.CanExplore() {
+			c.warnf(at("agents", agent, "runtime"), "events run this agent in the explore lane, which this runtime cannot be held to, so those runs fail; choose another runtime")
+		} else if !c.canExplore(agent) {
 			c.warnf(at("agents", agent), `events run this agent in the explore lane, where it has no read tool; set trust_read_hints or effects on one of its servers`)
 		}
 	}
