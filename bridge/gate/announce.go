@@ -96,7 +96,7 @@ func (g *Gate) listen(p *passage) {
 		return
 	}
 	l := &listener{passage: p}
-	p.begin(func() wire.Cancel {
+	p.steps.Take(func() wire.Cancel {
 		withdraw := g.upstream.Request(p.request, l)
 		return func(reason string) {
 			l.acknowledged.Store(true) // so that it can no longer be added

@@ -101,7 +101,7 @@ func (g *Gate) Request(request *wire.Message, caller wire.Caller) wire.Cancel {
 	default:
 		g.passUnknown(p)
 	}
-	return p.cancel
+	return p.steps.Cancel
 }
 
 // read judges a resource or a prompt.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"duduclaw.dev/duduclaw/bridge/redact"
@@ -39,10 +38,7 @@ type passage struct {
 	listFailed error  // why the gate could not classify the tool
 	sent       time.Time
 
-	mu        sync.Mutex
-	step      int
-	withdraw  wire.Cancel // of the current step
-	cancelled bool
+	steps wire.Steps
 }
 
 // renewTerms reads the terms in force. Without them it refuses, and returns false.
@@ -90,12 +86,12 @@ func (p *passage) passUnlessBlocked(decision policy.Decision) {
 func (p *passage) forward() { p.forwardAs(p) }
 
 func (p *passage) forwardAs(caller wire.Caller) {
-	p.begin(func() wire.Cancel { return p.gate.upstream.Request(p.request, caller) })
+	p.steps.Take(func() wire.Cancel { return p.gate.upstream.Request(p.request, caller) })
 }
 
 // inBackground runs a step that waits. Its context ends if the client cancels or parent ends.
 func (p *passage) inBackground(parent context.Context, step func(context.Context)) {
-	p.begin(func() wire.Cancel {
+	p.steps.Take(func() wire.Cancel {
 		ctx, cancel := context.WithCancel(parent)
 		p.gate.background.Go(func() {
 			defer cancel()
@@ -103,37 +99,6 @@ func (p *passage) inBackground(parent context.Context, step func(context.Context
 		})
 		return func(string) { cancel() }
 	})
-}
-
-// begin starts the next step, unless the client has cancelled.
-func (p *passage) begin(start func() wire.Cancel) {
-	p.mu.Lock()
-	p.step++
-	step, cancelled := p.step, p.cancelled
-	p.mu.Unlock()
-	if cancelled {
-		return
-	}
-	withdraw := start()
-	p.mu.Lock()
-	if p.step == step {
-		p.withdraw = withdraw
-	}
-	cancelled = p.cancelled
-	p.mu.Unlock()
-	if cancelled {
-		withdraw("")
-	}
-}
-
-func (p *passage) cancel(reason string) {
-	p.mu.Lock()
-	p.cancelled = true
-	withdraw := p.withdraw
-	p.mu.Unlock()
-	if withdraw != nil {
-		withdraw(reason)
-	}
 }
 
 // Reply implements wire.Caller.
