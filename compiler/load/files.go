@@ -1,6 +1,7 @@
 package load
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,6 +28,10 @@ func readHeader(sources fs.FS, name string) (header, error) {
 	source, err := fs.ReadFile(sources, name)
 	if err != nil {
 		return header{}, err
+	}
+	// To CUE that ends no line, so a comment would swallow the rules after it.
+	if bytes.Count(source, []byte("\r")) > bytes.Count(source, []byte("\r\n")) {
+		return header{}, errors.New("this file has a line that ends in a bare CR, which CUE does not take for the end of a line; save it with LF or CRLF")
 	}
 	h := header{position: Position{name, 1, 1}}
 	file, _ := parser.ParseFile(name, source, parser.PackageClauseOnly) // the load reports bad syntax

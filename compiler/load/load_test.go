@@ -195,6 +195,12 @@ func TestFilesAsPeopleWriteThem(t *testing.T) {
 	}
 }
 
+func TestABareCarriageReturnHidesNoRule(t *testing.T) {
+	t.Parallel()
+	rules := "package acme\n// never\rguardrails: g: {effect: \"delete\", verdict: \"block\"}\r"
+	expectDiagnostics(t, map[string]string{"x.cue": preamble + granted, "y.cue": rules}, "y.cue … bare CR")
+}
+
 func TestLinkedFilesAndOverlay(t *testing.T) {
 	t.Parallel()
 	dir := mustLoad(t, map[string]string{"x.cue": preamble, "..data/y.cue": "package acme\n" + granted}).Dir
