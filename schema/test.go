@@ -6,7 +6,7 @@ import (
 	"duduclaw.dev/duduclaw/schema/policy"
 )
 
-// EveryAgent, as a test's agent, stands for every agent that was granted the server.
+// EveryAgent stands, as a test's agent, for every agent that was granted the server.
 const EveryAgent = "*"
 
 // A Test asserts what the policy does with a call, or which automations an event fires.
