@@ -136,6 +136,7 @@ func TestCredentialsAreRefusedAndNeverShown(t *testing.T) {
 		`servers: a: {command: "x", args: ["postgres://me:%s@db/x"]}`,
 		`servers: a: {command: "x", env: "API_TOKEN": "%s" oops}`,
 		"servers: a: {command: \"x\", env: API_TOKEN: \"%s\"}\nservers: a: env: API_TOKEN: \"other\"",
+		`servers: a: {command: "x", env: ANY: "%s", typo: 1}`,
 		`recipients: me: "AGE-SECRET-KEY-1%s"`,
 		granted + `agents: nova: servers: fs: env: PASSWORD: "%s"`,
 	} {

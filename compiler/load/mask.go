@@ -10,10 +10,11 @@ type masker struct {
 	known  []string
 	lines  map[Position]string // a generated config may be one long line
 	quoted *regexp.Regexp      // a string, with the label or flag before it
+	run    *regexp.Regexp      // so long that, with a digit in it, it is no word
 }
 
 func newMasker(known []string) masker {
-	return masker{known, map[Position]string{}, regexp.MustCompile(`(?:("?[\w-]+"?)\s*:\s*|("-[\w-]+"),\s*)?"((?:[^"\\]|\\.)*)("\s*:)?"?`)}
+	return masker{known, map[Position]string{}, regexp.MustCompile(`(?:("?[\w-]+"?)\s*:\s*|("-[\w-]+"),\s*)?"((?:[^"\\]|\\.)*)("\s*:)?"?`), regexp.MustCompile(`[A-Za-z0-9]{20,}`)}
 }
 
 // line is the masked source line of a position.
@@ -49,7 +50,16 @@ func (m masker) mask(quote, label string) string {
 		}
 		name = label
 	}
-	return string(masked)
+	return m.run.ReplaceAllStringFunc(string(masked), maskIfRandom)
+}
+
+// maskIfRandom hides what may be a credential under a harmless name.
+func maskIfRandom(run string) string {
+	const digits = "0123456789"
+	if strings.ContainsAny(run, digits) && strings.Trim(run, digits) != "" {
+		return stars(run)
+	}
+	return run
 }
 
 func stars(value string) string { return strings.Repeat("*", len(value)) }
