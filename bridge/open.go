@@ -10,7 +10,6 @@ import (
 	"duduclaw.dev/duduclaw/bridge/gate"
 	"duduclaw.dev/duduclaw/bridge/oauth"
 	"duduclaw.dev/duduclaw/bridge/redact"
-	"duduclaw.dev/duduclaw/bridge/session"
 	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
@@ -71,21 +70,14 @@ func (o *Opener) Open(target Target) *gate.Gate {
 	return gate.New(options)
 }
 
-// Define returns a server as it is applied for an agent.
-func (o *Opener) Define(agent, server string) (*Definition, error) {
-	return o.link(Target{Agent: agent, Server: server}).currentDefinition()
-}
-
-// Connect returns a pipe with no gate, for duduclaw's own requests: locking
-// tools, checking a sign-in, receiving events. No client may get at it.
-func (o *Opener) Connect(definition Definition, client wire.Peer) wire.Pipe {
-	dial := func(client wire.Peer) (wire.Pipe, error) {
-		return o.dial(definition, policy.Explore, client, func(string) {})
-	}
-	return session.New(session.Options{Dial: dial, Client: client, Era: definition.Server.Era, Probe: definition.Server.IsRemote(), Log: o.Log})
-}
-
 func (o *Opener) link(target Target) *link {
-	files, _ := o.agents.LoadOrStore(target.Agent, newAgentFiles(o.Home, o.Vault, target.Agent))
-	return &link{opener: o, target: target, files: files.(*agentFiles)}
+	return &link{opener: o, target: target, files: o.files(target.Agent)}
+}
+
+func (o *Opener) files(agent string) *agentFiles {
+	files, known := o.agents.Load(agent)
+	if !known {
+		files, _ = o.agents.LoadOrStore(agent, newAgentFiles(o.Home, o.Vault, agent))
+	}
+	return files.(*agentFiles)
 }
