@@ -1,0 +1,181 @@
+package console
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"duduclaw.dev/duduclaw/runtime/ops"
+	"duduclaw.dev/duduclaw/runtime/store"
+	"duduclaw.dev/duduclaw/runtime/watch"
+	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/home"
+)
+
+const (
+	// LinkLifetime is how long a one-time link works.
+	LinkLifetime    = 10 * time.Minute
+	sessionLifetime = 12 * time.Hour
+)
+
+var errSignedOut = refusalf(http.StatusUnauthorized, "sign in first")
+
+func addressPath(h *home.Home) string { return filepath.Join(h.Dir(), "console.url") }
+
+// Listening records where the console is, for NewLink in any process.
+func (c *Console) Listening(address string) {
+	u, err := url.Parse(address)
+	if err == nil {
+		if c.port.Store(u.Port()); net.ParseIP(u.Hostname()).IsUnspecified() {
+			u.Host = net.JoinHostPort("127.0.0.1", u.Port())
+		}
+		err = home.WriteFile(addressPath(c.Opener.Home), []byte(u.String()))
+	}
+	if err != nil {
+		c.Opener.Log.Warn(`cannot record the console's address for "duduclaw console"`, "error", err)
+	}
+}
+
+// Forget undoes Listening, so that no link leads to whoever has the address next.
+func (c *Console) Forget() error { return os.RemoveAll(addressPath(c.Opener.Home)) }
+
+// NewLink returns a URL that signs an operator in once, as an admin. With no base, it leads to the home's serve.
+func NewLink(ctx context.Context, h *home.Home, st *store.Store, base, operator string) (string, error) {
+	if base == "" {
+		address, err := os.ReadFile(addressPath(h))
+		if base = string(address); err != nil || !ops.Serving(h) {
+			return "", fmt.Errorf(`no serve is listening for the home %s; start "duduclaw serve", or name its home with --home`, h.Dir())
+		}
+	} else if u, err := url.Parse(base); err != nil || u.Scheme != "http" && u.Scheme != "https" || strings.TrimSuffix(base, "/") != u.Scheme+"://"+u.Host {
+		return "", errors.New(`the console's address is a scheme and a host, such as "https://console.example.com"`)
+	}
+	token := rand.Text()
+	pass := store.Pass{Kind: store.PassLink, Operator: operator, Expires: time.Now().Add(LinkLifetime)}
+	return strings.TrimSuffix(base, "/") + "/login?link=" + token, st.AddPass(ctx, token, pass)
+}
+
+func (v *visit) followLink() error {
+	token := v.query("link")
+	if token == "" || v.r.Method == http.MethodHead {
+		return v.render(http.StatusOK, "login", "Sign in", loginForm{})
+	}
+	link, err := v.Store.Pass(v.ctx, store.PassLink, token)
+	if err == nil {
+		err = v.Store.SpendPass(v.ctx, token)
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		return refusalf(http.StatusUnauthorized, `that link has been used or has expired; run "duduclaw console" for another`)
+	} else if err != nil {
+		return err
+	}
+	return v.openSession(store.Pass{Operator: link.Operator}, link.Operator, "")
+}
+
+type loginForm struct{ Problem, Next string }
+
+func (v *visit) login() error {
+	key := strings.TrimSpace(v.r.PostFormValue("key"))
+	if key == "" {
+		return refusalf(http.StatusUnauthorized, "enter your key")
+	}
+	person, err := v.Gateway.Identify(key)
+	if err != nil {
+		return refusal{http.StatusUnauthorized, err}
+	}
+	return v.openSession(store.Pass{Key: person.Name}, ops.KeyActor(person.Name), key)
+}
+
+// keyProof binds a session to a key's value. Without the token it says nothing about the key.
+func keyProof(token, key string) string {
+	mac := hmac.New(sha256.New, []byte(token))
+	mac.Write([]byte(strings.TrimSpace(key)))
+	return fmt.Sprintf("%x", mac.Sum(nil))
+}
+
+func (v *visit) openSession(pass store.Pass, actor, key string) error {
+	token := rand.Text()
+	pass.Kind, pass.KeyProof, pass.Expires = store.PassSession, keyProof(token, key), time.Now().Add(sessionLifetime)
+	if err := v.Opener.Audit.Record(home.AuditRecord{Event: "console_login", Actor: actor}); err != nil {
+		return err
+	}
+	if err := v.Store.AddPass(v.ctx, token, pass); err != nil {
+		return err
+	}
+	v.setCookie(token, int(sessionLifetime.Seconds()))
+	next := v.r.PostFormValue("next")
+	if !slices.ContainsFunc(menu(schema.RoleAdmin), func(item menuItem) bool { return item.Path == next }) {
+		next = "/"
+	}
+	return v.redirect(next)
+}
+
+// cookieName differs between configs, as a browser keeps one set of cookies for all of a host's ports.
+func (v *visit) cookieName() string { return "duduclaw_" + v.state.Config.Name }
+
+func (v *visit) setCookie(token string, seconds int) {
+	http.SetCookie(v.w, &http.Cookie{
+		Name: v.cookieName(), Value: token, Path: "/", MaxAge: seconds,
+		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(v.origin(), "https:"),
+	})
+}
+
+func (v *visit) token() string {
+	if cookie, err := v.r.Cookie(v.cookieName()); err == nil {
+		return cookie.Value
+	}
+	return ""
+}
+
+// resumeSession takes the role from the config in force, so that an edit binds sessions at once.
+func (v *visit) resumeSession() error {
+	token := v.token()
+	if token == "" {
+		return errSignedOut
+	}
+	pass, err := v.Store.Pass(v.ctx, store.PassSession, token)
+	if errors.Is(err, store.ErrNotFound) {
+		return errSignedOut
+	} else if err != nil {
+		return err
+	} else if pass.Key == "" {
+		v.admin.Actor, v.role = pass.Operator, schema.RoleAdmin
+		return nil
+	}
+	key := v.state.Config.Keys[pass.Key]
+	expiry, err := key.Expiry()
+	if key.Role == "" || err != nil || !expiry.IsZero() && !time.Now().Before(expiry) || pass.KeyProof != keyProof(token, v.state.Secrets[key.Secret]) {
+		return errSignedOut
+	}
+	v.admin.Actor, v.role = ops.KeyActor(pass.Key), key.Role
+	return nil
+}
+
+// endSessions makes sure that the sessions of a removed key do not come back with it.
+func (c *Console) endSessions(before, now *watch.State) {
+	for name, key := range before.Config.Keys {
+		if key.Role != "" && now.Config.Keys[name].Role == "" {
+			if err := c.Store.EndSessionsOf(c.ctx, name); err != nil && c.ctx.Err() == nil {
+				c.Opener.Log.Warn("cannot delete the sessions of a removed key, which are refused all the same", "key", name, "error", err)
+			}
+		}
+	}
+}
+
+func (v *visit) logout() error {
+	if err := v.Store.SpendPass(v.ctx, v.token()); err != nil {
+		return err
+	}
+	v.setCookie("", -1)
+	return v.redirect("/login")
+}
