@@ -144,7 +144,7 @@ func (a *app) planFromFlags(c *cli.Context, applier ops.Applier) (*plan.Plan, er
 			return nil, err
 		}
 	}
-	return applier.Plan(c.Context, ops.PlanOptions{Loaded: loaded, Selection: selection})
+	return applier.Plan(c.Context, ops.PlanOptions{Loaded: loaded, Selection: selection, Unattended: c.Bool("auto-approve")})
 }
 
 func (a *app) loadSelected(ctx context.Context, dir string, selection home.Selection) (*load.Result, error) {

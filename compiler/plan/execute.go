@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/go-json-experiment/json"
+
 	"duduclaw.dev/duduclaw/schema/home"
 )
 
@@ -115,13 +117,42 @@ func (p *planner) writePolicies(pick func(*agentWork) *write) error {
 	return replace(writes)
 }
 
+// commandsToRun names the secrets whose commands were left to the apply.
+func (p *planner) commandsToRun() []string {
+	return slices.AppendSeq(slices.Collect(maps.Keys(p.plan.Commands)), maps.Keys(p.reruns))
+}
+
 func (p *planner) runCommands(ctx context.Context) error {
-	if len(p.plan.Commands) == 0 {
+	names := p.commandsToRun()
+	if len(names) == 0 {
 		return nil
 	}
-	p.resolve(ctx, slices.Collect(maps.Keys(p.plan.Commands)))
+	p.resolve(ctx, names)
+	for _, name := range slices.Sorted(maps.Keys(p.reruns)) {
+		if before := p.reruns[name]; before.Value != p.resolved[name].Value {
+			p.reportNewValue(name, before)
+		}
+	}
 	p.recordStalls()
+	p.keepUnchangedSealed()
+	p.plan.Summary = Summary{}
+	p.plan.summarize()
 	return ctx.Err()
+}
+
+// keepUnchangedSealed drops from the plan the files that the commands turned out not to change.
+func (p *planner) keepUnchangedSealed() {
+	unchanged := make(map[string]bool)
+	for _, file := range p.allSealed() {
+		if !file.outdated || file.drift != "" {
+			continue
+		}
+		value, _ := file.content()
+		if plain, err := json.Marshal(value, json.Deterministic(true)); err == nil && bytes.Equal(plain, file.opened) {
+			file.outdated, file.seal.Content, unchanged[file.path] = false, p.keyedDigest(plain), true
+		}
+	}
+	p.plan.Files = slices.DeleteFunc(p.plan.Files, func(change FileChange) bool { return unchanged[change.Path] })
 }
 
 func (p *planner) writeSealed() error {

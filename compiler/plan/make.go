@@ -31,6 +31,9 @@ type Options struct {
 	// KeepCommandValues reuses what each secret's command last gave, in place of running it
 	// again. Values from the environment are kept too, as a daemon's may be out of date.
 	KeepCommandValues bool
+	// Unattended says that nobody will review the plan. If the config has changed, every
+	// secret's command is then left to the apply, so that a slow one holds up no rule.
+	Unattended bool
 }
 
 // A planner works a plan out, and keeps what it takes to carry it out.
@@ -43,7 +46,8 @@ type planner struct {
 	previous *home.Applied // its content
 	next     *home.Applied
 
-	resolved      map[string]home.Resolution // the secrets in use, but for plan.Commands
+	resolved      map[string]home.Resolution // the secrets in use, but for those whose command is yet to run
+	reruns        map[string]home.Resolution // what each known command that is left to the apply last gave
 	serverSecrets map[string][]string        // what each server refers to, before any grant
 	agents        []*agentWork
 	sealed        []*sealedFile // runtime.age and resolved.age

@@ -91,7 +91,7 @@ func (p *planner) planSealed() error {
 		return err
 	}
 	resolved, err := p.compareSealed(p.Home.ResolvedPath(), func() (any, bool) {
-		_, pending := p.values(slices.Collect(maps.Keys(p.plan.Commands)))
+		_, pending := p.values(p.commandsToRun())
 		return home.Resolved{Version: home.FormatVersion, Secrets: p.resolved}, pending
 	})
 	if err != nil {

@@ -26,6 +26,7 @@ func (p *planner) resolveSecrets(ctx context.Context) error {
 	// The same words may run another script in another checkout.
 	sameCheckout := p.previous.ConfigDir == p.next.ConfigDir && p.previous.Branch == p.next.Branch
 	p.resolved, p.plan.Commands = make(map[string]home.Resolution), make(map[string][]string)
+	p.reruns = make(map[string]home.Resolution)
 	var unread []string
 	for _, name := range p.secretsInUse() {
 		source := p.next.Config.Secrets[name]
@@ -39,6 +40,8 @@ func (p *planner) resolveSecrets(ctx context.Context) error {
 			p.plan.Commands[name] = source.Command
 		case p.Config == nil, p.KeepCommandValues && (isCommand || fromEnv && unchanged && before.Failure == ""):
 			p.resolved[name] = before
+		case isCommand && p.Unattended && p.next.Revision != p.previous.Revision:
+			p.reruns[name] = before
 		default:
 			unread = append(unread, name)
 		}

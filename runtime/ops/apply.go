@@ -37,11 +37,13 @@ type PlanOptions struct {
 	// KeepCommandValues reuses what each secret's command last gave, in place of running it
 	// again. Values from the environment are kept too, as a daemon's may be out of date.
 	KeepCommandValues bool
+	// Unattended says that nobody will review the plan, so new rules need not wait for secrets' commands.
+	Unattended bool
 }
 
 // Plan says what Apply would do. It changes nothing, and refuses a config whose tests fail.
 func (a Applier) Plan(ctx context.Context, options PlanOptions) (*plan.Plan, error) {
-	wanted := plan.Options{Home: a.Home, Binary: a.Binary, Selection: options.Selection, KeepCommandValues: options.KeepCommandValues}
+	wanted := plan.Options{Home: a.Home, Binary: a.Binary, Selection: options.Selection, KeepCommandValues: options.KeepCommandValues, Unattended: options.Unattended}
 	if loaded := options.Loaded; loaded != nil {
 		if err := review.RequireTests(loaded); err != nil {
 			return nil, err

@@ -88,7 +88,7 @@ func (k *Keeper) Read(ctx context.Context) func() watch.Outcome {
 		if now, _ := k.selection(); !reflect.DeepEqual(now, selection) {
 			return k.Read(ctx)() // an apply has chosen other tags meanwhile
 		}
-		return k.commit(ctx, PlanOptions{Loaded: loaded, Selection: selection}, err)
+		return k.commit(ctx, PlanOptions{Loaded: loaded, Selection: selection, Unattended: true}, err)
 	}
 }
 

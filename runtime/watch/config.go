@@ -14,6 +14,7 @@ const (
 	QuietPeriod = 100 * time.Millisecond
 	// A file that is absent leaves a config that is valid and may be looser, so that waits longer.
 	quietAfterRemoval = time.Second
+	slowCommit        = time.Second
 	// Looking takes at most this fraction of the time, however large the config or busy its directory.
 	idleShare, busyShare = 1000, 10
 	slowestPoll          = 15 * time.Second
@@ -26,7 +27,8 @@ type Subject interface {
 	// Waiting is told why a change has not been read, once that has lasted a while.
 	Waiting(reason string)
 	// Read reads the config, and has no effect. If the files then prove to
-	// have been at rest all along, commit is called.
+	// have been at rest all along, commit is called. Should they change while
+	// that takes its time, ctx ends, and they are read again.
 	Read(ctx context.Context) (commit func() Outcome)
 }
 
@@ -90,9 +92,7 @@ func (w *Config) Sync(ctx context.Context) {
 		}
 		reason := w.busy(before)
 		if reason == "" {
-			commit := w.subject.Read(ctx) // during the quiet period, so that it costs no time
-			if w.staysAtRest(ctx, before, quietUntil) {
-				w.commit(before, commit)
+			if w.commitIfAtRest(ctx, before, quietUntil) {
 				return
 			}
 			reason = "the config keeps changing"
@@ -103,6 +103,42 @@ func (w *Config) Sync(ctx context.Context) {
 			w.waiting = true
 			w.subject.Waiting(reason)
 			return
+		}
+	}
+}
+
+func (w *Config) commitIfAtRest(ctx context.Context, files snapshot, until time.Time) bool {
+	attempt, overtake := context.WithCancel(ctx)
+	defer overtake()
+	commit := w.subject.Read(attempt) // during the quiet period, so that it costs no time
+	if !w.staysAtRest(ctx, files, until) {
+		return false
+	}
+	// Stamped first, so that no drift hides behind our own writes; those cost one more pass.
+	w.outputs = stampFiles(w.outcome.Outputs)
+	outcome := w.await(commit, files, overtake)
+	w.outcome, w.committed, w.waiting, w.retryAt = outcome, files, false, time.Time{}
+	if outcome.Retry > 0 {
+		w.retryAt = time.Now().Add(outcome.Retry)
+	}
+	if attempt.Err() != nil {
+		w.Sync(ctx)
+	}
+	return true
+}
+
+// await runs a commit. A slow one, as with a secret's command that hangs, gives way to a newer edit.
+func (w *Config) await(commit func() Outcome, files snapshot, overtake func()) Outcome {
+	done := make(chan Outcome)
+	go func() { done <- commit() }()
+	for {
+		select {
+		case outcome := <-done:
+			return outcome
+		case <-time.After(max(slowCommit, busyShare*w.cost)):
+			if !maps.Equal(w.look(), files) {
+				overtake()
+			}
 		}
 	}
 }
@@ -124,15 +160,6 @@ func (w *Config) busy(files snapshot) string {
 		return path + " is still open for writing"
 	}
 	return w.subject.Busy()
-}
-
-func (w *Config) commit(files snapshot, commit func() Outcome) {
-	// Stamped first, so that no drift hides behind our own writes; those cost one more pass.
-	w.outputs = stampFiles(w.outcome.Outputs)
-	w.outcome, w.committed, w.waiting, w.retryAt = commit(), files, false, time.Time{}
-	if w.outcome.Retry > 0 {
-		w.retryAt = time.Now().Add(w.outcome.Retry)
-	}
 }
 
 func (w *Config) look() snapshot {
