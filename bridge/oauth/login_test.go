@@ -121,6 +121,53 @@ func TestTokenReplies(t *testing.T) {
 	same(t, "token", token, "abc")
 }
 
+func TestTokenNestedUnderAuthedUser(t *testing.T) {
+	f := setUp(t, schema.OAuth{}, oauthtest.Options{})
+	user := object{"access_token": "user", "refresh_token": "again", "expires_in": 43200, "token_type": "user"}
+	f.Override("/token", oauthtest.Answer(200, object{"ok": false, "error": "invalid_code", "authed_user": user}))
+	_, err := f.complete(f.begin())
+	f.fails(err, "invalid_code")
+
+	f.Override("/token", oauthtest.Answer(200, object{"ok": true, "access_token": "bot", "authed_user": user}))
+	f.login()
+	same(t, "beside the reply's own token", f.store.signIn.Tokens.Access, "bot")
+
+	f.Override("/token", oauthtest.Answer(200, object{"ok": true, "authed_user": user}))
+	f.login()
+	tokens := f.store.signIn.Tokens
+	same(t, "alone", tokens.Access+" "+tokens.Refresh+" "+tokens.Expires.Sub(tokens.Issued).Round(time.Hour).String(), "user again 12h0m0s")
+}
+
+// A pathRecorder notes the path of each request that goes through it.
+type pathRecorder struct {
+	http.RoundTripper
+	paths []string
+}
+
+func (r *pathRecorder) RoundTrip(request *http.Request) (*http.Response, error) {
+	r.paths = append(r.paths, request.URL.Path)
+	return r.RoundTripper.RoundTrip(request)
+}
+
+// The transport is what carries the guard, ca_file and the proxy.
+func TestEveryRequestUsesTheServersTransport(t *testing.T) {
+	f := setUp(t, schema.OAuth{}, oauthtest.Options{})
+	source := f.source()
+	recorder := &pathRecorder{RoundTripper: source.HTTP.Transport}
+	source.HTTP.Transport = recorder
+	address, err := source.Begin(t.Context(), testRedirect, "")
+	f.ok(err)
+	callback, err := url.Parse(f.Approve(address))
+	f.ok(err)
+	login, err := Claim(t.Context(), f.store, callback)
+	f.ok(err)
+	_, err = source.Complete(t.Context(), login, callback.Query())
+	f.ok(err)
+	f.Expire()
+	f.ok(f.call(source))
+	same(t, "requests", strings.Join(recorder.paths, " "), "/mcp "+resourcePath+" "+metadataPath+" /register /token /mcp /token /mcp")
+}
+
 func TestClientChoice(t *testing.T) {
 	const document = "https://acme.example/client.json"
 	metadata := object{"client_id_metadata_document_supported": true}

@@ -1,14 +1,18 @@
 package oauth
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
@@ -85,7 +89,7 @@ func (s *Source) asClient(ctx context.Context, terms Terms, form url.Values, sen
 	return nil
 }
 
-// A formTransport adds the headers that x/oauth2 leaves out.
+// A formTransport adds the headers that x/oauth2 leaves out, and finds a token where it does not look.
 type formTransport struct {
 	next           http.RoundTripper
 	user, password string
@@ -97,7 +101,31 @@ func (t *formTransport) RoundTrip(request *http.Request) (*http.Response, error)
 	if t.user != "" {
 		request.SetBasicAuth(t.user, t.password)
 	}
-	return t.next.RoundTrip(request)
+	response, err := t.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(io.LimitReader(response.Body, maxDocument))
+	if err != nil {
+		return nil, err
+	}
+	unwrapped := *response
+	unwrapped.Body = io.NopCloser(bytes.NewReader(unnest(reply)))
+	return &unwrapped, nil
+}
+
+// unnest gives the user's token of a reply that has no other, which Slack puts under authed_user.
+func unnest(reply []byte) []byte {
+	var slack struct {
+		Access string         `json:"access_token"`
+		Error  string         `json:"error"`
+		User   jsontext.Value `json:"authed_user"`
+	}
+	if json.Unmarshal(reply, &slack) == nil && slack.Access == "" && slack.Error == "" && slack.User.Kind() == '{' {
+		return slack.User
+	}
+	return reply
 }
 
 func setIfAny(form url.Values, name, value string) {
