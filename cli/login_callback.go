@@ -120,7 +120,7 @@ func callbackHandler(ctx context.Context, callbacks chan<- callback) http.Handle
 }
 
 func (a *app) readPasted(ctx context.Context, callbacks chan<- callback) {
-	for lines := bufio.NewScanner(a.stdin); lines.Scan(); {
+	for lines := bufio.NewScanner(onlyInForeground(a.stdin)); lines.Scan(); {
 		line := strings.Trim(lines.Text(), " \t\"'<>")
 		if line == "" {
 			continue
