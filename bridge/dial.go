@@ -1,7 +1,9 @@
 package bridge
 
 import (
+	"context"
 	"errors"
+	"strings"
 
 	"duduclaw.dev/duduclaw/bridge/egress"
 	"duduclaw.dev/duduclaw/bridge/oauth"
@@ -34,6 +36,7 @@ func (o *Opener) dialRemote(d Definition, client wire.Peer, conceal func(token s
 	}
 	options := remote.Options{Name: d.Name, Server: d.Server, Secrets: d.Secrets, HTTP: httpClient, Client: client, Log: o.Log}
 	if d.Server.Auth.OAuth == nil {
+		options.RereadBearer = func(ctx context.Context) (string, error) { return o.rereadBearer(ctx, d, conceal) }
 		return remote.Dial(options)
 	}
 	tokens, err := oauth.NewSource(oauth.Options{
@@ -49,6 +52,16 @@ func (o *Opener) dialRemote(d Definition, client wire.Peer, conceal func(token s
 		return nil, errors.Join(err, tokens.Close())
 	}
 	return signedInPipe{pipe, tokens}, nil
+}
+
+// rereadBearer serves only a definition that is still the applied one, so that a new token never meets an old URL.
+func (o *Opener) rereadBearer(ctx context.Context, d Definition, conceal func(token string)) (string, error) {
+	if current, _ := o.Define(d.Agent, d.Name); o.RereadBearer == nil || !sameConnection(&d, current) {
+		return "", nil
+	}
+	value, err := o.RereadBearer(ctx, d)
+	conceal(strings.TrimSpace(value))
+	return value, err
 }
 
 // A signedInPipe closes its tokens with it, which waits until a rotated one is saved.

@@ -3,6 +3,7 @@
 package bridge
 
 import (
+	"context"
 	"log/slog"
 	"sync"
 	"time"
@@ -28,6 +29,8 @@ type Opener struct {
 	SignIns   oauth.Store
 	// Toolbox returns the built-in server.
 	Toolbox func(agent string, lane policy.Lane) wire.Pipe
+	// RereadBearer, if set, reads a refused bearer secret from its source again. It gives "" if there is none to read.
+	RereadBearer func(ctx context.Context, d Definition) (string, error)
 	// Finished, if set, gets the time that a server took over each tool call.
 	Finished func(server string, took time.Duration)
 

@@ -5,6 +5,7 @@ import (
 
 	"duduclaw.dev/duduclaw/bridge"
 	"duduclaw.dev/duduclaw/bridge/wire"
+	"duduclaw.dev/duduclaw/runtime/ops"
 	"duduclaw.dev/duduclaw/runtime/toolbox"
 	"duduclaw.dev/duduclaw/schema/policy"
 )
@@ -19,6 +20,8 @@ func (a *app) opener(log *slog.Logger) (*bridge.Opener, error) {
 	return &bridge.Opener{
 		Home: h, Log: log, Audit: broker.Audit, Approvals: broker, Vault: state, SignIns: state,
 		Toolbox: func(agent string, lane policy.Lane) wire.Pipe { return toolbox.New(h, state, agent, lane) },
+
+		RereadBearer: (&ops.Rereader{Home: h}).Bearer,
 	}, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"duduclaw.dev/duduclaw/schema"
 )
@@ -21,27 +22,47 @@ type Credentials interface {
 	Refused(ctx context.Context, token string, status int, header http.Header) error
 }
 
-// bearer is the Credentials of a server with a fixed token, or with none.
+// bearer is the Credentials of a server with a declared token, or with none.
 type bearer struct {
 	name   string
 	server schema.Server
-	token  string
+	reread func(context.Context) (string, error)
+	token  atomic.Pointer[string]
 }
 
 func newBearer(options Options) (*bearer, error) {
-	token, err := headerText(options.Server.Auth.Bearer, options.Secrets)
+	b := &bearer{name: options.Name, server: options.Server, reread: options.RereadBearer}
+	return b, b.adopt(options.Secrets)
+}
+
+func (b *bearer) adopt(secrets schema.SecretValues) error {
+	token, err := headerText(b.server.Auth.Bearer, secrets)
 	if err != nil {
-		return nil, fmt.Errorf("auth.bearer: %w", err)
+		return fmt.Errorf("auth.bearer: %w", err)
 	}
 	if scheme, rest, found := strings.Cut(token, " "); found && strings.EqualFold(scheme, "Bearer") {
 		token = strings.TrimSpace(rest) // a whole header value was stored
 	}
-	return &bearer{options.Name, options.Server, token}, nil
+	b.token.Store(&token)
+	return nil
 }
 
-func (b *bearer) Token(context.Context) (string, error) { return b.token, nil }
+func (b *bearer) Token(context.Context) (string, error) { return *b.token.Load(), nil }
 
+// Challenged looks for a newer token after a 401, as one that a helper makes tends to expire.
 func (b *bearer) Challenged(ctx context.Context, token string, status int, header http.Header) error {
+	if status == http.StatusUnauthorized && b.reread != nil && token == *b.token.Load() {
+		value, err := b.reread(ctx)
+		if err == nil && value != "" {
+			err = b.adopt(schema.SecretValues{b.server.Auth.Bearer.Secret: value})
+		}
+		if err != nil {
+			return fmt.Errorf("%w (it was not read again: %w)", b.Refused(ctx, token, status, header), err)
+		}
+	}
+	if token != *b.token.Load() {
+		return nil
+	}
 	return b.Refused(ctx, token, status, header)
 }
 

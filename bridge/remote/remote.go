@@ -38,6 +38,8 @@ type Options struct {
 	// Credentials are needed for OAuth. Without them, the server's bearer
 	// token is sent, if it has one.
 	Credentials Credentials
+	// RereadBearer, if set, gives the bearer secret's value as it is now, or "" if that cannot be had.
+	RereadBearer func(context.Context) (string, error)
 
 	Client wire.Peer // gets what the server sends of its own accord
 	Log    *slog.Logger
