@@ -86,21 +86,23 @@ func (s *Source) findProvider(ctx context.Context, issuers []string) (providerMe
 	} else if len(issuers) == 0 {
 		issuers = []string{reach.Origin(s.url)}
 	}
-	var mismatch error
+	var unusable error
 	for _, issuer := range issuers {
 		metadata, err := s.fetchProvider(ctx, issuer)
 		switch expected := cmp.Or(pinned, issuer); {
 		case errors.Is(err, errNoDocument):
+		case errors.Is(err, errMalformed):
+			unusable = cmp.Or(unusable, fmt.Errorf("cannot use the provider's metadata: %w", err))
 		case err != nil:
 			return metadata, fmt.Errorf("cannot read the provider's metadata: %w", err)
 		case sameIssuer(metadata.Issuer, expected):
 			return metadata, nil
 		default:
-			mismatch = cmp.Or(mismatch, fmt.Errorf("the provider's metadata names the issuer %.200q where %.200q was expected; "+
+			unusable = cmp.Or(unusable, fmt.Errorf("the provider's metadata names the issuer %.200q where %.200q was expected; "+
 				"if you trust it, declare it as auth.oauth.issuer", metadata.Issuer, expected))
 		}
 	}
-	return providerMetadata{}, cmp.Or(mismatch, fmt.Errorf("cannot find the metadata of the provider %.200q (%w); "+
+	return providerMetadata{}, cmp.Or(unusable, fmt.Errorf("cannot find the metadata of the provider %.200q (%w); "+
 		"declare its issuer or its endpoints under auth.oauth, or use auth.bearer", issuers[0], errNoDocument))
 }
 
@@ -111,13 +113,8 @@ func (s *Source) fetchProvider(ctx context.Context, issuer string) (providerMeta
 		return providerMetadata{}, err
 	}
 	origin, path := reach.Origin(parsed), strings.TrimSuffix(parsed.EscapedPath(), "/")
-	for _, place := range slices.Compact([]string{origin + oauth + path, origin + openID + path, origin + path + openID}) {
-		var metadata providerMetadata
-		if err := s.fetch(ctx, place, &metadata); !errors.Is(err, errNoDocument) && (err != nil || metadata.Issuer != "") {
-			return metadata, err
-		}
-	}
-	return providerMetadata{}, errNoDocument
+	places := []string{origin + oauth + path, origin + openID + path, origin + path + openID}
+	return fetchFirst(ctx, s, places, func(m providerMetadata) bool { return m.Issuer != "" })
 }
 
 // checkProvider lays the declared endpoints over those found, and checks that the grant can work safely.

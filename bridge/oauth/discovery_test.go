@@ -112,6 +112,19 @@ func TestResourceMetadataIsFoundOnTheServersOriginOnly(t *testing.T) {
 	f.count("/custom", 1)
 }
 
+func TestMalformedMetadataIsNotCalledMissing(t *testing.T) {
+	f := setUp(t, schema.OAuth{}, oauthtest.Options{})
+	f.Override(metadataPath, oauthtest.Answer(200, object{"scopes_supported": "a b"}))
+	f.fails(f.beginError(), "provider's metadata", "malformed", "scopes_supported")
+	f.Override("/.well-known/openid-configuration", f.Metadata)
+	f.login()
+
+	f.Override(resourcePath, oauthtest.Answer(200, object{"authorization_servers": f.Issuer}))
+	f.fails(f.beginError(), "metadata of tracker", "malformed", "authorization_servers")
+	f.server.Auth.OAuth.Issuer = f.Issuer
+	f.login()
+}
+
 func TestLoginNeedsNoChallenge(t *testing.T) {
 	f := setUp(t, schema.OAuth{}, oauthtest.Options{})
 	f.Override("/mcp", oauthtest.Answer(200, nil))

@@ -1,6 +1,8 @@
 package oauth
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,7 +23,10 @@ import (
 
 const maxDocument = 1 << 20
 
-var errNoDocument = errors.New("no such document")
+var (
+	errNoDocument = errors.New("no such document")
+	errMalformed  = errors.New("the document is malformed")
+)
 
 // resourceMetadata is what a server says about itself (RFC 9728).
 type resourceMetadata struct {
@@ -77,16 +82,29 @@ func (s *Source) findResource(ctx context.Context, challenge Challenge) (resourc
 	if named, err := s.url.Parse(challenge.Metadata); challenge.Metadata != "" && err == nil && reach.Origin(named) == reach.Origin(s.url) {
 		places = slices.Insert(places, 0, named.String())
 	}
-	for _, place := range slices.Compact(places) {
-		var metadata resourceMetadata
-		if err := s.fetch(ctx, place, &metadata); errors.Is(err, errNoDocument) || err == nil && len(metadata.Issuers) == 0 {
-			continue
-		} else if err != nil {
-			return metadata, fmt.Errorf("cannot read the metadata of %s: %w", s.Account.Server, err)
-		}
+	metadata, err := fetchFirst(ctx, s, places, func(m resourceMetadata) bool { return len(m.Issuers) > 0 })
+	declared := s.settings.Issuer != "" || s.settings.Token != ""
+	if err == nil || errors.Is(err, errNoDocument) || errors.Is(err, errMalformed) && declared {
 		return metadata, nil
 	}
-	return resourceMetadata{}, nil
+	return metadata, fmt.Errorf("cannot read the metadata of %s: %w", s.Account.Server, err)
+}
+
+// fetchFirst returns the first useful document. A malformed one counts only if there is no other.
+func fetchFirst[T any](ctx context.Context, s *Source, places []string, useful func(T) bool) (none T, err error) {
+	var malformed error
+	for _, place := range slices.Compact(places) {
+		var document T
+		switch err := s.fetch(ctx, place, &document); {
+		case err == nil && useful(document):
+			return document, nil
+		case errors.Is(err, errMalformed):
+			malformed = cmp.Or(malformed, err)
+		case err != nil && !errors.Is(err, errNoDocument):
+			return none, err
+		}
+	}
+	return none, cmp.Or(malformed, errNoDocument)
 }
 
 // chooseResource returns the resource parameter, exactly as it was declared or published.
@@ -139,8 +157,12 @@ func (s *Source) fetch(ctx context.Context, address string, into any) error {
 		return err
 	case len(body) > maxDocument:
 		return fmt.Errorf("%s sent a document of more than 1 MiB", reach.Origin(request.URL))
-	case json.Unmarshal(body, into) != nil:
+	case !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")):
 		return errNoDocument
+	}
+	if err := json.Unmarshal(body, into); err != nil {
+		const longest = 200
+		return fmt.Errorf("%w (%s); declare the provider's endpoints under auth.oauth", errMalformed, text.Line(text.Clip(err.Error(), longest)))
 	}
 	return nil
 }
