@@ -219,6 +219,7 @@ func TestServeRefreshesAheadAndForgivesASlip(t *testing.T) {
 
 	r.SetConfig(fmt.Sprintf("servers: up: {url: %q, auth: oauth: {}}\nagents: vega: servers: up: {}", r.provider.URL))
 	rig.Eventually(t, "access is cut", func() bool { return strings.Contains(r.Try("", "call", "nova", "up.whoami").Stderr, "not applied") })
+	r.has(r.output(0, "apply", "--auto-approve"), "nova/up: removed earlier.*duduclaw logout nova up")
 	r.SetConfig(signInConfig(r.provider.URL, "oauth: {}"))
 	rig.Eventually(t, "the sign-in works again", func() bool { return r.Try("", "call", "nova", "up.whoami").Stdout == "grant 1\n" })
 

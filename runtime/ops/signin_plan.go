@@ -33,15 +33,19 @@ func ReportSignIns(ctx context.Context, h *home.Home, st *store.Store, p *plan.P
 		section.Lines = append(section.Lines, line)
 	}
 	undeclared, err := undeclaredSignIns(ctx, h, st, entries, p)
-	for _, account := range undeclared {
-		section.Lines = append(section.Lines, account.String()+": no longer declared, so apply deletes its local credentials")
+	for _, entry := range undeclared {
+		line := entry.String() + ": no longer declared, so apply deletes its local credentials"
+		if inGrace(entry, p) {
+			line = fmt.Sprintf(`%s: removed earlier, and its tokens are kept for a day; "duduclaw logout %s %s" deletes them now`, entry.Account, entry.Agent, entry.Server)
+		}
+		section.Lines = append(section.Lines, line)
 	}
 	return section, err
 }
 
-// ForgetSignIns deletes the sign-ins that an applied plan no longer declares,
-// and returns those that held credentials. It is for an apply that a person
-// asked for: after one by the watcher, the SignInKeeper waits a day.
+// ForgetSignIns deletes the sign-ins that an applied plan has removed, and
+// returns those that held credentials. It is for an apply that a person asked
+// for: what the watcher removed is kept for a day, whatever is applied meanwhile.
 func ForgetSignIns(ctx context.Context, h *home.Home, st *store.Store, audit home.Auditor, p *plan.Plan) (forgotten []oauth.Account, err error) {
 	entries, err := signInEntries(ctx, h, st, &p.Previous().Config)
 	if err != nil {
@@ -54,20 +58,31 @@ func ForgetSignIns(ctx context.Context, h *home.Home, st *store.Store, audit hom
 	if err != nil {
 		return nil, err
 	}
-	for _, account := range undeclared {
-		had, err := deleteSignIn(ctx, st, audit, account, home.AuditRecord{Reason: "removed"})
+	for _, entry := range undeclared {
+		var had bool
+		if !inGrace(entry, p) {
+			had, err = deleteSignIn(ctx, st, audit, entry.Account, home.AuditRecord{Reason: "removed"})
+		} else if entry.Removed.IsZero() {
+			err = st.SetSignInRemoved(ctx, entry.Account, time.Now()) // serve stopped before it could
+		}
 		if had {
-			forgotten = append(forgotten, account)
+			forgotten = append(forgotten, entry.Account)
 		}
 		if err != nil {
-			return forgotten, fmt.Errorf("cannot delete the sign-in of %s: %w", account, err)
+			return forgotten, fmt.Errorf("cannot delete the sign-in of %s: %w", entry.Account, err)
 		}
 	}
 	return forgotten, nil
 }
 
+// inGrace reports whether an undeclared sign-in was removed before this plan, and less than a day ago.
+func inGrace(entry store.SignInEntry, p *plan.Plan) bool {
+	_, removedNow := oauthServer(&p.Previous().Config, entry.Account)
+	return !removedNow && (entry.Removed.IsZero() || time.Since(entry.Removed) < signInGrace)
+}
+
 // undeclaredSignIns leaves out the agents of other hosts, which may share the store, and what another replica still declares.
-func undeclaredSignIns(ctx context.Context, h *home.Home, st *store.Store, entries []store.SignInEntry, p *plan.Plan) (accounts []oauth.Account, err error) {
+func undeclaredSignIns(ctx context.Context, h *home.Home, st *store.Store, entries []store.SignInEntry, p *plan.Plan) (undeclared []store.SignInEntry, err error) {
 	for _, entry := range entries {
 		if _, declared := oauthServer(p.Config(), entry.Account); declared || !p.Runs(entry.Agent) {
 			continue
@@ -75,10 +90,10 @@ func undeclaredSignIns(ctx context.Context, h *home.Home, st *store.Store, entri
 		if claimed, err := signInClaimed(ctx, h, st, entry.Account); err != nil {
 			return nil, fmt.Errorf("cannot tell whether another replica declares the sign-in of %s: %w", entry.Account, err)
 		} else if !claimed {
-			accounts = append(accounts, entry.Account)
+			undeclared = append(undeclared, entry)
 		}
 	}
-	return accounts, nil
+	return undeclared, nil
 }
 
 // SignInClaims names a config's sign-ins for the roll of replicas.
