@@ -6,16 +6,11 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/schema/policy"
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
-
-// watchInterval is how soon an idle client hears of new rules. Enforcement
-// does not wait for it: each request reads the terms.
-const watchInterval = 250 * time.Millisecond
 
 // An announcer knows who must be told that the list of tools has changed.
 type announcer struct {
@@ -38,32 +33,13 @@ func (c sessionClient) Notify(notification *wire.Message) {
 	}
 }
 
-func (g *Gate) watchTerms() {
-	ticker := time.NewTicker(watchInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			_, _ = g.currentTerms() // called for its announcement
-		case <-g.ctx.Done():
-			return
-		}
-	}
-}
-
-// currentTerms reads the terms, and announces them if they are new.
-func (g *Gate) currentTerms() (*Terms, error) {
-	terms, err := g.Terms()
-	if g.terms.Load() == terms || g.terms.Swap(terms) == terms {
-		return terms, err
-	}
-	g.catalog.forget() // the server itself may be another
+// announceChange tells the client that its list of tools may have changed.
+func (g *Gate) announceChange() {
 	changed := wire.NewNotification(wire.NotifyToolsChanged, nil)
 	sessionClient{g.Client, &g.announcer}.Notify(changed)
 	for _, l := range g.announcer.all() {
 		l.caller.Notify(changed.WithParam(l.request.ID, wire.Meta, wire.MetaSubscriptionID))
 	}
-	return terms, err
 }
 
 // handshake declares that the list of tools can change, as rules do even if the server's tools never do.

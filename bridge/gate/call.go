@@ -82,7 +82,7 @@ func (g *Gate) callOf(terms *Terms, listed *catalog, name string) policy.Call {
 // Effect is the effect of the tool that a tools/call names. It may wait for
 // the server's tools to be listed, and is modify for a tool that stays unknown.
 func (g *Gate) Effect(ctx context.Context, request *wire.Message) policy.Effect {
-	terms := g.terms.Load() // recent enough, as no verdict rests on it
+	terms := g.reading.Load().terms // recent enough, as no verdict rests on it
 	if terms == nil {
 		return policy.Modify
 	}

@@ -11,20 +11,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"duduclaw.dev/duduclaw/bridge/redact"
 	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/lockfile"
 	"duduclaw.dev/duduclaw/schema/policy"
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
-
-// Terms are what binds an agent on one server, as applied at some moment.
-type Terms struct {
-	Judge    *policy.Judge
-	Pins     lockfile.Tools // nil if the server is not locked
-	Redactor func() *redact.Redactor
-}
 
 // Options say whose calls a Gate judges, and with what.
 type Options struct {
@@ -61,7 +53,7 @@ type Gate struct {
 	catalog   catalogCache
 	holds     holds
 	announcer announcer
-	terms     atomic.Pointer[Terms] // the last that were seen
+	reading   atomic.Pointer[reading]
 }
 
 // New returns a Gate, which connects when it has something to send.
@@ -70,9 +62,8 @@ func New(options Options) *Gate {
 	g.ctx, g.stop = context.WithCancelCause(context.Background())
 	g.attended, g.leave = context.WithCancel(g.ctx)
 	g.upstream = options.Connect(&inbound{gate: g, client: sessionClient{options.Client, &g.announcer}})
-	if terms, err := options.Terms(); err == nil {
-		g.terms.Store(terms)
-	}
+	terms, _ := options.Terms() // a request reads them again, and reports why there are none
+	g.reading.Store(&reading{terms: terms})
 	g.background.Go(g.watchTerms)
 	return g
 }
@@ -80,7 +71,7 @@ func New(options Options) *Gate {
 // Request implements wire.Peer.
 func (g *Gate) Request(request *wire.Message, caller wire.Caller) wire.Cancel {
 	p := &passage{inbound: inbound{gate: g, client: caller}, request: request, caller: caller}
-	if !p.renewTerms() {
+	if p.terms = g.termsSince(request.Arrived); p.terms == nil && !p.renewTerms() {
 		return wire.Settled
 	}
 	switch method := request.Method; method {

@@ -48,7 +48,7 @@ func (in *inbound) redact(m *wire.Message, scope redact.Scope) (_ *wire.Message,
 		if terms, err = in.gate.Terms(); err != nil {
 			return nil, err
 		}
-	} else if latest := in.gate.terms.Load(); latest != nil && latest != terms {
+	} else if latest := in.gate.reading.Load().terms; latest != nil && latest != terms {
 		if m, err = latest.Redactor().Message(m, scope); err != nil {
 			return nil, err
 		}

@@ -57,13 +57,27 @@ func Serve(ctx context.Context, in, out *os.File, open func(client wire.Peer) Up
 	return err
 }
 
-func readClient(in io.Reader, client *wire.Conn, writer *lineWriter) error {
-	for lines := newLineReader(in, wire.MaxMessageSize); ; {
+// A timedReader notes when its last read returned.
+type timedReader struct {
+	*os.File
+	lastRead time.Time
+}
+
+func (r *timedReader) Read(p []byte) (int, error) {
+	n, err := r.File.Read(p)
+	r.lastRead = time.Now()
+	return n, err
+}
+
+func readClient(in *os.File, client *wire.Conn, writer *lineWriter) error {
+	source := &timedReader{File: in}
+	for lines := newLineReader(source, wire.MaxMessageSize); ; {
 		line, err := lines.next()
 		if err == nil {
 			if m, refusal := wire.ParseStrict(line); refusal != nil {
 				writer.send(refusal)
 			} else {
+				m.Arrived = source.lastRead
 				client.Receive(m)
 			}
 		} else if oversize, ok := errors.AsType[*oversizeError](err); ok {

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"time"
 
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
@@ -24,6 +25,8 @@ type Message struct {
 
 	// Cause is why we made this error reply ourselves. It is never sent.
 	Cause error
+	// Arrived, unless zero, is a time by which the message had been received.
+	Arrived time.Time
 
 	// The message is head, ID, tail, so that a new id costs no copy.
 	head, tail []byte

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -142,9 +143,18 @@ func compileUnder(operand []byte) (test, error) {
 		if !filepath.IsAbs(path) || strings.ContainsRune(path, 0) {
 			return Unknown
 		}
-		relative, err := filepath.Rel(root, path)
-		return truthOf(err == nil && filepath.IsLocal(relative))
+		under := isUnder(root, path)
+		// Most of macOS's disks ignore case, and some do not.
+		if !under && runtime.GOOS == "darwin" && isUnder(strings.ToLower(root), strings.ToLower(path)) {
+			return Unknown
+		}
+		return truthOf(under)
 	}), nil
+}
+
+func isUnder(root, path string) bool {
+	relative, err := filepath.Rel(root, path)
+	return err == nil && filepath.IsLocal(relative)
 }
 
 func onText(judge func(string) Truth) test {
