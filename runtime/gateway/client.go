@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
 	"duduclaw.dev/duduclaw/bridge/wire"
@@ -70,19 +71,19 @@ func (p passage) finish(answered bool) {
 		p.upstream.setLogging(p.logsTo, false)
 	}
 	if p.upstream != nil {
-		p.upstream.release()
+		p.upstream.leave()
 	}
 }
 
 // start sends a request on its way, or returns why it is turned away.
-func (c client) start(ctx context.Context, request *wire.Message, caller wire.Caller) (passage, error) {
+func (c client) start(ctx context.Context, request *wire.Message, o *outbox) (passage, error) {
 	if c.server == "" {
-		return c.startMerged(ctx, request, caller)
+		return c.startMerged(ctx, request, o)
 	}
-	return c.startOn(ctx, c.server, request, caller)
+	return c.startOn(ctx, c.server, request, o)
 }
 
-func (c client) startOn(ctx context.Context, server string, request *wire.Message, caller wire.Caller) (passage, error) {
+func (c client) startOn(ctx context.Context, server string, request *wire.Message, o *outbox) (passage, error) {
 	if c.session != nil && request.Method == wire.MethodSetLogLevel {
 		c.session.setLogLevel(request.Params)
 	}
@@ -93,15 +94,19 @@ func (c client) startOn(ctx context.Context, server string, request *wire.Messag
 	if err = c.checkParams(ctx, u, request); err == nil {
 		err = c.charge(ctx, u, request)
 	}
+	if err == nil {
+		err = c.checkStillWanted(ctx)
+	}
 	if err != nil {
-		u.release()
+		u.leave()
 		return passage{}, err
 	}
 	p := passage{upstream: u, cancel: wire.Settled}
-	if o, ok := caller.(*outbox); ok && c.modern && rawjson.Get(request.Params, wire.Meta, wire.MetaLogLevel) != nil {
+	if c.modern && rawjson.Get(request.Params, wire.Meta, wire.MetaLogLevel) != nil {
 		p.logsTo = o
 		u.setLogging(o, true)
 	}
+	var caller wire.Caller = o
 	switch request.Method {
 	case wire.MethodInitialize:
 		request = request.WithParam(u.hello())
@@ -110,9 +115,27 @@ func (c client) startOn(ctx context.Context, server string, request *wire.Messag
 			return p, nil
 		}
 	}
+	if o.isEnded() { // the client has cancelled it meanwhile
+		return p, nil
+	}
 	c.session.startCall(request.ID)
 	p.cancel = u.Request(request, caller)
 	return p, nil
+}
+
+// checkStillWanted comes last, as a body or a server's listing can take minutes to arrive.
+func (c client) checkStillWanted(ctx context.Context) error {
+	switch {
+	case c.gateway.ctx.Err() != nil:
+		return ended(c.gateway.ctx)
+	case !c.holder.isValid():
+		return errKeyUnknown
+	case c.session != nil && c.session.ctx.Err() != nil:
+		return errSessionGone
+	case errors.Is(ctx.Err(), context.Canceled):
+		return ctx.Err()
+	}
+	return nil
 }
 
 // charge takes a read or a write from the key's buckets.

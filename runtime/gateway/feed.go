@@ -31,10 +31,10 @@ var (
 
 // A feed is a stream of /mcp/v1/stream. It outlives the connections that read it.
 type feed struct {
+	usage
 	id string
 
 	mu     sync.Mutex
-	use    lastUse
 	events []event
 	last   int           // the number of the newest event; they count from 1
 	read   int           // that of the newest that has been read
@@ -101,22 +101,7 @@ func (f *feed) since(reader chan struct{}, after int) ([]event, error) {
 	return slices.Clone(f.events[len(f.events)-(f.last-after):]), nil
 }
 
-func (f *feed) leave() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.use.leave()
-}
-
-func (f *feed) lastUsed() lastUse {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.use
-}
-
-func (f *feed) endIfIdle(d time.Duration) bool {
-	use := f.lastUsed()
-	return use.idleFor(d)
-}
+func (f *feed) evict() {} // it holds only memory
 
 // enterFeed finds one of the holder's feeds, which stays until it is left.
 func (h *holder) enterFeed(id string) *feed {
@@ -124,9 +109,7 @@ func (h *holder) enterFeed(id string) *feed {
 	defer h.mu.Unlock()
 	f := h.feeds[id]
 	if f != nil {
-		f.mu.Lock()
-		f.use.enter()
-		f.mu.Unlock()
+		f.enter()
 	}
 	return f
 }
@@ -146,11 +129,11 @@ func (h *holder) feedFor(lastEventID string) (_ *feed, after int, _ error) {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !makeRoom(h.feeds, maxFeeds) {
+	if !h.feeds.makeRoom(maxFeeds) {
 		return nil, 0, tooMany(maxFeeds, "streams")
 	}
 	f := &feed{id: strings.ToLower(rand.Text())}
-	f.use.enter()
+	f.enter()
 	h.feeds[f.id] = f
 	return f, 0, nil
 }

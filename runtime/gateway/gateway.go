@@ -55,9 +55,10 @@ type Gateway struct {
 
 // terms are what one applied config says about the gateway.
 type terms struct {
-	config  *schema.Config
-	origins origins
-	keys    map[digest]*holder
+	config   *schema.Config
+	origins  origins
+	keys     map[digest]*holder
+	replaced chan struct{} // closed once the next are in force
 }
 
 // New returns a Gateway, which must be closed.
@@ -65,18 +66,18 @@ func New(options Options) *Gateway {
 	g := &Gateway{Options: options}
 	g.ctx, g.stop = context.WithCancelCause(context.Background())
 	g.listening, g.stopListening = context.WithCancel(g.ctx)
-	g.terms.Store(&terms{config: &schema.Config{}})
+	g.terms.Store(&terms{config: &schema.Config{}, replaced: make(chan struct{})})
 	g.pool = pool{gateway: g, upstreams: map[upstreamKey]*upstream{}}
 	g.pool.closing.Go(g.sweep)
 	return g
 }
 
-// Update puts a config in force. What was opened with a key that is gone ends.
+// Update puts a config in force. What was opened with a key or a grant that is gone ends.
 func (g *Gateway) Update(config *schema.Config, secrets schema.SecretValues) {
 	g.updating.Lock()
 	defer g.updating.Unlock()
 	before := g.terms.Load()
-	now := &terms{config, newOrigins(config.Gateway), g.admit(config.Keys, secrets, before.keys)}
+	now := &terms{config, newOrigins(config.Gateway), g.admit(config.Keys, secrets, before.keys), make(chan struct{})}
 	g.terms.Store(now)
 	for digest, h := range before.keys {
 		if now.keys[digest] != h {
@@ -85,6 +86,8 @@ func (g *Gateway) Update(config *schema.Config, secrets schema.SecretValues) {
 			h.announceAll()
 		}
 	}
+	g.pool.closeWhere(func(u *upstream) bool { return !now.grants(u.key.agent, u.key.server) })
+	close(before.replaced)
 }
 
 // Close ends every stream and call, and waits until the upstreams have stopped.
@@ -121,64 +124,76 @@ func (g *Gateway) sweep() {
 // A route is one of the paths that need an agent's key.
 type route struct {
 	serve      func(client, http.ResponseWriter, *http.Request)
-	methods    []string
+	methods    string // as in an Allow header
+	server     string
 	keyInQuery bool // for EventSource, which cannot set a header
 }
 
-func (g *Gateway) route(path string) (_ route, server string) {
+func (g *Gateway) route(path string) route {
+	const streamable = "POST, GET, DELETE"
 	switch server, named := strings.CutPrefix(path, "/mcp/servers/"); {
 	case path == "/mcp/v1/call":
-		return route{serve: client.serveCall, methods: []string{http.MethodPost}}, ""
+		return route{serve: client.serveCall, methods: http.MethodPost}
 	case g.CallsOnly:
 	case named:
-		return route{serve: client.serveMCP, methods: []string{http.MethodPost, http.MethodGet, http.MethodDelete}}, server
+		return route{serve: client.serveMCP, methods: streamable, server: server}
 	case path == "/mcp":
-		return route{serve: client.serveMCP, methods: []string{http.MethodPost, http.MethodGet, http.MethodDelete}}, ""
+		return route{serve: client.serveMCP, methods: streamable}
 	case path == "/mcp/v1/stream":
-		return route{serve: client.serveStream, methods: []string{http.MethodGet}, keyInQuery: true}, ""
+		return route{serve: client.serveStream, methods: http.MethodGet, keyInQuery: true}
 	case path == "/mcp/v1/stream/call":
-		return route{serve: client.serveStreamCall, methods: []string{http.MethodPost}}, ""
+		return route{serve: client.serveStreamCall, methods: http.MethodPost}
 	}
-	return route{}, ""
+	return route{}
+}
+
+func (r route) takes(method string) bool {
+	for allowed := range strings.SplitSeq(r.methods, ", ") {
+		if allowed == method {
+			return true
+		}
+	}
+	return false
 }
 
 // ServeHTTP implements http.Handler.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if !negotiate(w, r) {
-		return
-	}
 	path, terms := strings.TrimSuffix(r.URL.Path, "/"), g.terms.Load()
-	route, server := g.route(path)
-	switch {
-	case path == "/healthz":
+	route, isHealth := g.route(path), path == "/healthz"
+	if route.serve != nil || isHealth {
 		terms.origins.share(w, r)
+	}
+	switch {
+	case !negotiate(w, r):
+	case isHealth && r.Method == http.MethodOptions:
+		preflight(w, r, http.MethodGet)
+	case isHealth:
 		writeJSON(w, http.StatusOK, []byte(`{"status":"ok"}`))
 	case route.serve == nil && (g.CallsOnly || g.Routes == nil):
 		http.NotFound(w, r)
 	case route.serve == nil:
 		g.Routes.ServeHTTP(w, r)
 	default:
-		if h, err := terms.check(w, r, route, server); err != nil {
+		if h, err := terms.check(w, r, route); err != nil {
 			refuse(w, nil, err)
 		} else if h != nil {
-			route.serve(client{gateway: g, holder: h, server: server}, w, r)
+			route.serve(client{gateway: g, holder: h, server: route.server}, w, r)
 		}
 	}
 }
 
 // check finds who makes a request. It answers a preflight itself, and then returns neither.
-func (t *terms) check(w http.ResponseWriter, r *http.Request, route route, server string) (*holder, error) {
+func (t *terms) check(w http.ResponseWriter, r *http.Request, route route) (*holder, error) {
 	if err := t.origins.check(r); err != nil {
 		return nil, err
 	}
-	t.origins.share(w, r)
 	if r.Method == http.MethodOptions {
 		preflight(w, r, route.methods)
 		return nil, nil
 	}
 	key := bearer(r)
 	if key == "" && route.keyInQuery {
-		key = r.URL.Query().Get("api_key")
+		key = keyInQuery(r)
 	}
 	h, err := t.authenticate(key)
 	if err != nil {
@@ -190,12 +205,11 @@ func (t *terms) check(w http.ResponseWriter, r *http.Request, route route, serve
 		return nil, refusalf(http.StatusForbidden, "this key has a role and no agent, so it reaches no tools")
 	case !applied:
 		return nil, refusalf(http.StatusForbidden, "this key's agent, %q, is not run on this host", h.agent)
-	case server != "" && !t.grants(h.agent, server):
+	case route.server != "" && !t.grants(h.agent, route.server):
 		return nil, refusalf(http.StatusNotFound, "agent %q has no such server; it has %s", h.agent, strings.Join(t.serversOf(h.agent), ", "))
-	case !slices.Contains(route.methods, r.Method):
-		allowed := strings.Join(route.methods, ", ")
-		w.Header().Set("Allow", allowed)
-		return nil, refusalf(http.StatusMethodNotAllowed, "this route takes only %s", allowed)
+	case !route.takes(r.Method):
+		w.Header().Set("Allow", route.methods)
+		return nil, refusalf(http.StatusMethodNotAllowed, "this route takes only %s", route.methods)
 	}
 	return h, nil
 }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -31,15 +32,23 @@ type server struct {
 	client wire.Peer
 	ready  time.Time
 
-	mu      sync.Mutex
-	methods []string
-	closed  bool
+	mu       sync.Mutex
+	methods  []string
+	closed   bool
+	listener wire.Peer
 }
 
 func (s *server) Request(request *wire.Message, caller wire.Caller) wire.Cancel {
 	s.mu.Lock()
 	s.methods = append(s.methods, request.Method)
+	if request.Method == wire.MethodListen {
+		s.listener = caller
+	}
 	s.mu.Unlock()
+	if request.Method == wire.MethodListen {
+		caller.Notify(wire.NewNotification(wire.NotifyAcknowledged, request.Params))
+		return wire.Settled
+	}
 	result := rawjson.Set(request.Params, []byte("true"), "ok")
 	if request.Method == wire.MethodListTools {
 		result = []byte(`{"tools":[{"name":"` + oddName + `"}]}`)
@@ -127,9 +136,13 @@ type visit struct {
 }
 
 func (b *bench) visit(method, path, body string, headers ...string) *visit {
+	return b.visitWith(method, path, strings.NewReader(body), headers...)
+}
+
+func (b *bench) visitWith(method, path string, body io.Reader, headers ...string) *visit {
 	ctx, cancel := context.WithCancel(b.t.Context())
 	v := &visit{httptest.NewRecorder(), cancel, make(chan struct{})}
-	r := httptest.NewRequestWithContext(ctx, method, "http://localhost"+path, strings.NewReader(body))
+	r := httptest.NewRequestWithContext(ctx, method, "http://localhost"+path, body)
 	r.Header.Set("Authorization", "Bearer k")
 	for i := 0; i < len(headers); i += 2 {
 		r.Header.Set(headers[i], headers[i+1])

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -20,8 +21,11 @@ import (
 // shortKey is the length below which a key could be guessed.
 const shortKey = 16
 
-// errKeyRevoked is no 401, which would tell a client that its call never ran.
-var errKeyRevoked = refusalf(http.StatusForbidden, "the key was removed or changed, or has expired, so the outcome of a call in flight is unknown")
+var (
+	errKeyUnknown = refusalf(http.StatusUnauthorized, "the key is unknown or has expired")
+	// errKeyRevoked is no 401, which would tell a client that its call never ran.
+	errKeyRevoked = refusalf(http.StatusForbidden, "the key was removed or changed, or has expired, so the outcome of a call in flight is unknown")
+)
 
 // Keys are looked up by digest, so the time that takes tells nothing about any of them.
 type digest = [sha256.Size]byte
@@ -42,8 +46,8 @@ type holder struct {
 	streams atomic.Int32 // how many are being read
 
 	mu       sync.Mutex
-	sessions map[string]*mcpSession
-	feeds    map[string]*feed
+	sessions table[*mcpSession]
+	feeds    table[*feed]
 	watchers map[*mergedListener]bool
 }
 
@@ -78,7 +82,7 @@ func (g *Gateway) admit(keys map[string]schema.Key, secrets schema.SecretValues,
 				sessions: map[string]*mcpSession{}, feeds: map[string]*feed{}, watchers: map[*mergedListener]bool{},
 			}
 			h.ctx, h.revoke = context.WithCancelCause(g.ctx)
-			context.AfterFunc(h.ctx, func() { g.pool.closeOwnedBy(h) })
+			context.AfterFunc(h.ctx, func() { g.pool.closeWhere(func(u *upstream) bool { return u.key.holder == h }) })
 		}
 		h.buckets.set(key.Rate)
 		h.expireAt(expiry)
@@ -114,7 +118,7 @@ func (t *terms) authenticate(key string) (*holder, error) {
 	}
 	h := t.keys[sha256.Sum256([]byte(key))]
 	if h == nil || !h.isValid() {
-		return nil, refusalf(http.StatusUnauthorized, "the key is unknown or has expired")
+		return nil, errKeyUnknown
 	}
 	return h, h.buckets.requests.take("requests")
 }
@@ -127,6 +131,12 @@ func bearer(r *http.Request) string {
 	return strings.TrimSpace(key)
 }
 
+// keyInQuery keeps a "+", as a key in base64 has, since pages append their key to the URL as it is.
+func keyInQuery(r *http.Request) string {
+	query, _ := url.ParseQuery(strings.ReplaceAll(r.URL.RawQuery, "+", "%2B")) // what is malformed is no key
+	return query.Get("api_key")
+}
+
 // sweep ends what a holder has left unused for too long.
 func (h *holder) sweep() {
 	if !h.isValid() {
@@ -134,8 +144,8 @@ func (h *holder) sweep() {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	maps.DeleteFunc(h.sessions, func(_ string, s *mcpSession) bool { return s.endIfIdle(sessionLifetime) })
-	maps.DeleteFunc(h.feeds, func(_ string, f *feed) bool { return f.endIfIdle(feedLifetime) })
+	h.sessions.sweep(sessionLifetime)
+	h.feeds.sweep(feedLifetime)
 }
 
 // A Person is the holder of a key with a role.

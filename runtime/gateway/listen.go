@@ -27,7 +27,7 @@ type mergedListener struct {
 	granted [][]byte // the resources that servers have agreed to
 }
 
-// listenMerged subscribes on every server, and lasts until ctx ends.
+// listenMerged subscribes on every server, those granted later too, and lasts until ctx ends.
 func (c client) listenMerged(ctx context.Context, request *wire.Message, caller wire.Caller) {
 	l := &mergedListener{Caller: caller, request: request, filter: rawjson.Get(request.Params, "notifications")}
 	uris := map[string][][]byte{} // by server
@@ -36,34 +36,54 @@ func (c client) listenMerged(ctx context.Context, request *wire.Message, caller 
 			uris[server] = append(uris[server], uri)
 		}
 	}
-	servers := c.gateway.terms.Load().serversOf(c.holder.agent)
-	answered := make(chan struct{}, len(servers))
-	for _, server := range servers {
-		part := request.WithParam(rawjson.Array(uris[server]), "notifications", resourceFilter)
-		go c.listenOn(ctx, server, part, &listenerPart{l, sync.OnceFunc(func() { answered <- struct{}{} })})
-	}
-	patience, cancel := context.WithTimeout(ctx, serverPatience)
-	defer cancel()
-	for range servers {
-		select {
-		case <-answered:
-		case <-patience.Done():
+	following := map[string]context.CancelFunc{}
+	// follow matches the subscriptions to the grants, and gives the new ones time to be answered.
+	follow := func(servers []string) {
+		for server, stop := range following {
+			if !slices.Contains(servers, server) {
+				stop()
+				delete(following, server)
+			}
 		}
+		patience, cancel := context.WithTimeout(ctx, serverPatience)
+		defer cancel()
+		var answers sync.WaitGroup
+		for _, server := range servers {
+			if following[server] != nil {
+				continue
+			}
+			part, stop := context.WithCancel(ctx)
+			waiting, answered := context.WithCancel(patience)
+			following[server] = stop
+			go c.listenOn(part, server, request.WithParam(rawjson.Array(uris[server]), "notifications", resourceFilter), &listenerPart{l, answered})
+			answers.Go(func() { <-waiting.Done() })
+		}
+		answers.Wait()
 	}
+	terms := c.gateway.terms.Load()
+	follow(terms.serversOf(c.holder.agent))
 	l.acknowledge()
 	c.holder.setWatching(l, true)
 	defer c.holder.setWatching(l, false)
-	<-ctx.Done()
+	for {
+		select {
+		case <-terms.replaced:
+			terms = c.gateway.terms.Load()
+			follow(terms.serversOf(c.holder.agent))
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 func (c client) listenOn(ctx context.Context, server string, request *wire.Message, part *listenerPart) {
-	for c.gateway.terms.Load().grants(c.holder.agent, server) {
+	for {
 		u, err := c.acquire(server)
 		if err != nil {
 			return
 		}
 		reply := wire.RoundTrip(ctx, u, request, part)
-		u.release()
+		u.leave()
 		if part.answered(); reply.Error == nil || reply.Code() == wire.CodeMethodNotFound {
 			return // it has nothing to tell
 		}
@@ -111,11 +131,11 @@ type listenerPart struct {
 func (p *listenerPart) Notify(notification *wire.Message) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	isAcknowledgement := notification.Method == wire.NotifyAcknowledged
-	if isAcknowledgement && !p.open {
-		p.granted = slices.AppendSeq(p.granted, rawjson.Elements(rawjson.Get(notification.Params, "notifications", resourceFilter)))
-		p.answered()
-	} else if !isAcknowledgement && p.open {
+	if notification.Method == wire.NotifyAcknowledged {
+		if p.answered(); !p.open {
+			p.granted = slices.AppendSeq(p.granted, rawjson.Elements(rawjson.Get(notification.Params, "notifications", resourceFilter)))
+		}
+	} else if p.open {
 		p.Caller.Notify(notification)
 	}
 }

@@ -152,6 +152,7 @@ type certificate struct {
 	mu       sync.Mutex
 	modified [2]time.Time
 	loaded   *tls.Certificate
+	reported string
 }
 
 func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
@@ -166,13 +167,13 @@ func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	if c.loaded != nil && modified == c.modified {
 		return c.loaded, nil
 	}
-	c.modified = modified
 	switch loaded, err := tls.LoadX509KeyPair(c.files.CertFile, c.files.KeyFile); {
 	case err == nil:
-		c.loaded = &loaded
+		c.loaded, c.modified, c.reported = &loaded, modified, ""
 	case c.loaded == nil:
 		return nil, fmt.Errorf("the gateway's certificate cannot be used: %w; check gateway.tls", err)
-	default: // the two files are not replaced at the same moment
+	case err.Error() != c.reported: // it is tried again, as the cure may be a new owner, which changes no time
+		c.reported = err.Error()
 		c.log.Warn("the gateway's new certificate cannot be used, so the old one stays", "error", err)
 	}
 	return c.loaded, nil

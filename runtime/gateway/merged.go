@@ -26,7 +26,7 @@ const (
 var errTooSlow = errors.New("it has not answered yet")
 
 // startMerged serves all of the agent's servers as one.
-func (c client) startMerged(ctx context.Context, request *wire.Message, caller wire.Caller) (passage, error) {
+func (c client) startMerged(ctx context.Context, request *wire.Message, caller *outbox) (passage, error) {
 	switch request.Method {
 	case wire.MethodInitialize:
 		return answer(request, caller, fmt.Sprintf(`{"protocolVersion":%q,"capabilities":%s,"serverInfo":%s}`, c.session.version, mergedCapabilities, session.Ourselves()))
@@ -42,7 +42,7 @@ func (c client) startMerged(ctx context.Context, request *wire.Message, caller w
 			defer cancel()
 			for _, server := range c.session.followedServers() { // a subscription moves with its session
 				if u, err := c.acquire(server); err == nil {
-					u.release()
+					u.leave()
 				}
 			}
 			var all sync.WaitGroup
@@ -136,7 +136,7 @@ func (c client) list(ctx context.Context, server, method string, request *wire.M
 	if err != nil {
 		return listing{server: server, err: err}, false
 	}
-	defer u.release()
+	defer u.leave()
 	ctx, cancel := context.WithTimeoutCause(ctx, startPatience, errTooSlow)
 	defer cancel()
 	params := []byte("{}")

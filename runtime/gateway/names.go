@@ -121,7 +121,7 @@ func (c client) known(server, method string) map[string]string {
 	if err != nil {
 		return nil
 	}
-	defer u.release()
+	defer u.leave()
 	u.index.mu.Lock()
 	defer u.index.mu.Unlock()
 	return u.index.names[method]

@@ -64,14 +64,14 @@ func (o origins) share(w http.ResponseWriter, r *http.Request) {
 	if origin := r.Header["Origin"]; origin != nil && o.admits(origin[0]) {
 		header := w.Header()
 		header.Set("Access-Control-Allow-Origin", origin[0])
-		header.Set("Access-Control-Expose-Headers", strings.Join([]string{headerSession, "Retry-After", headerVersion, headerCapabilities, headerMissing}, ", "))
+		header.Set("Access-Control-Expose-Headers", headerSession+", Retry-After, "+headerVersion+", "+headerCapabilities+", "+headerMissing)
 		header.Set("Vary", "Origin")
 	}
 }
 
-func preflight(w http.ResponseWriter, r *http.Request, methods []string) {
+func preflight(w http.ResponseWriter, r *http.Request, methods string) {
 	header := w.Header()
-	header.Set("Access-Control-Allow-Methods", strings.Join(methods, ", "))
+	header.Set("Access-Control-Allow-Methods", methods)
 	header.Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers")) // Mcp-Param-* has no fixed names
 	header.Set("Access-Control-Max-Age", "600")
 	w.WriteHeader(http.StatusNoContent)

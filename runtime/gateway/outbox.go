@@ -62,6 +62,12 @@ func (o *outbox) Reply(reply *wire.Message) {
 	signal(o.wake)
 }
 
+func (o *outbox) isEnded() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.ended
+}
+
 func signal(wake chan struct{}) {
 	select {
 	case wake <- struct{}{}:

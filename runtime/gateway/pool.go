@@ -32,15 +32,14 @@ type upstreamKey struct {
 // An upstream is one gated connection, which starts at its first request.
 type upstream struct {
 	*gate.Gate
+	usage
 	key     upstreamKey
 	gateway *Gateway
 	opening sync.Once
 	greeted atomic.Bool
 	index   index
 
-	// Guarded by the pool's lock.
-	use     lastUse
-	logging map[*outbox]bool // the modern requests in flight that asked for logs
+	logging map[*outbox]bool // the modern requests in flight that asked for logs; the pool's lock guards it
 }
 
 // A pool holds the upstreams.
@@ -52,7 +51,7 @@ type pool struct {
 	upstreams map[upstreamKey]*upstream
 }
 
-// acquire returns the upstream for a key, which stays until it is released.
+// acquire returns the upstream for a key, which stays until it is left.
 func (p *pool) acquire(key upstreamKey) (*upstream, error) {
 	p.mu.Lock()
 	if p.upstreams == nil {
@@ -64,7 +63,7 @@ func (p *pool) acquire(key upstreamKey) (*upstream, error) {
 		u = &upstream{key: key, gateway: p.gateway}
 		p.upstreams[key] = u
 	}
-	u.use.enter()
+	u.enter()
 	p.mu.Unlock()
 	u.opening.Do(u.open)
 	return u, nil
@@ -77,13 +76,6 @@ func (u *upstream) open() {
 	if s := u.key.session; s != nil {
 		s.restore(u)
 	}
-}
-
-func (u *upstream) release() {
-	p := &u.gateway.pool
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	u.use.leave()
 }
 
 // greet makes a legacy handshake, whose reply nobody waits for: requests queue behind it.
@@ -104,7 +96,7 @@ func (u *upstream) hello() []byte {
 
 // isIdle reports whether the upstream can stop unnoticed. The pool's lock is held.
 func (u *upstream) isIdle() bool {
-	return u.use.idleFor(upstreamLifetime) && !slices.ContainsFunc(u.sessions(), (*mcpSession).isListening)
+	return u.idleTime() >= upstreamLifetime && !slices.ContainsFunc(u.sessions(), (*mcpSession).isListening)
 }
 
 // sessions lists the legacy sessions that the upstream serves.
@@ -144,10 +136,6 @@ func (u *upstream) close() {
 	if err := u.Close(); err != nil {
 		u.gateway.Log.Warn("a server did not stop cleanly", "agent", u.key.agent, "server", u.key.server, "error", err)
 	}
-}
-
-func (p *pool) closeOwnedBy(h *holder) {
-	p.closeWhere(func(u *upstream) bool { return u.key.holder == h })
 }
 
 func (p *pool) close() {

@@ -15,8 +15,8 @@ const (
 	maxBodySize = 32 << 20
 	// writeTime is how long a reader gets for one message before it is given up.
 	writeTime = time.Minute
-	// smallReply fits the buffers on its way, so writing it cannot wait.
-	smallReply = 4 << 10
+	// smallReply fits the buffers on its way, so writing it cannot wait, and net/http states its length.
+	smallReply = 2 << 10
 )
 
 // A refusal is an error with the HTTP status that it calls for.
@@ -101,8 +101,8 @@ func writeJSON(w http.ResponseWriter, status int, parts ...[]byte) {
 	}
 	header := w.Header()
 	header["Content-Type"] = []string{"application/json"}
-	header["Content-Length"] = []string{strconv.Itoa(size)}
 	if size > smallReply {
+		header["Content-Length"] = []string{strconv.Itoa(size)}
 		defer limitWriting(w)()
 	}
 	w.WriteHeader(status)

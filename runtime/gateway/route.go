@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync"
@@ -36,12 +37,11 @@ func (c client) route(ctx context.Context, request *wire.Message) (server string
 		return "", nil, invalidf(wire.CodeInvalidParams, "%q is unknown; names are written SERVER__NAME, and the servers are %s", text.Clip(public, 2*maxName), strings.Join(servers, ", "))
 	}
 	if looksChanged(name) {
-		if c.known(server, listing)[public] == "" {
+		listed := c.prefixOf(server) + name
+		if c.known(server, listing)[listed] == "" {
 			c.list(context.WithoutCancel(ctx), server, listing, request, wire.Nobody{})
 		}
-		if own := c.known(server, listing)[public]; own != "" {
-			name = own
-		}
+		name = cmp.Or(c.known(server, listing)[listed], name)
 	}
 	if name != public {
 		request = request.WithParam(rawjson.Quote(name), path...)

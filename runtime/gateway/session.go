@@ -25,6 +25,7 @@ var errSessionGone = refusalf(http.StatusNotFound, "session not found; start a n
 
 // An mcpSession is a client of the legacy era, from its initialize on.
 type mcpSession struct {
+	usage
 	id      string
 	holder  *holder
 	server  string // "" for all
@@ -38,7 +39,6 @@ type mcpSession struct {
 	end context.CancelCauseFunc
 
 	mu       sync.Mutex
-	use      lastUse
 	calls    map[string]sessionCall // by id
 	listener *outbox
 	unsent   []*wire.Message
@@ -58,12 +58,12 @@ func (c client) newSession(hello []byte) (*mcpSession, error) {
 		id: rand.Text(), holder: h, server: c.server, hello: hello, version: session.LegacyVersionFor(hello),
 		calls: map[string]sessionCall{}, followed: map[resource]bool{},
 	}
-	s.use.enter()
+	s.enter()
 	s.conn = wire.NewConn(s.send, wire.Nobody{})
 	s.apart.Store(inputsOf(rawjson.Get(hello, "capabilities")) != inputs{})
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !makeRoom(h.sessions, maxSessions) {
+	if !h.sessions.makeRoom(maxSessions) {
 		return nil, tooMany(maxSessions, "sessions")
 	}
 	s.ctx, s.end = context.WithCancelCause(h.ctx)
@@ -86,16 +86,8 @@ func (c client) enterSession(id string) (*mcpSession, error) {
 	if s == nil || s.server != c.server {
 		return nil, errSessionGone
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.use.enter()
+	s.enter()
 	return s, nil
-}
-
-func (s *mcpSession) leave() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.use.leave()
 }
 
 func (s *mcpSession) delete() {
@@ -106,19 +98,7 @@ func (s *mcpSession) delete() {
 	s.end(refusalf(http.StatusGone, "the client ended the session, so the outcome of a call in flight is unknown"))
 }
 
-func (s *mcpSession) lastUsed() lastUse {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.use
-}
-
-func (s *mcpSession) endIfIdle(d time.Duration) bool {
-	use := s.lastUsed()
-	if use.idleFor(d) {
-		s.end(errSessionGone)
-	}
-	return s.ctx.Err() != nil
-}
+func (s *mcpSession) evict() { s.end(errSessionGone) }
 
 func (s *mcpSession) keyFor(server string) upstreamKey {
 	key := upstreamKey{agent: s.holder.agent, server: server, lane: s.holder.lane, version: s.version}
