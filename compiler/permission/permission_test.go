@@ -49,6 +49,10 @@ func TestCompare(t *testing.T) {
 	own := func(owner string) string {
 		return rule + `{"tool": "gh.merge", "verdict": "allow", "when": {"field": "owner", "op": "eq", "value": "` + owner + `"}}`
 	}
+	const subscription, automation = `agents.nova.subscriptions.s={"server": "gh", "event": "e"}`, `automations.a={"notify": {"channel": "c", "text": "t"}}`
+	long := strings.Repeat("x", maxShown)
+	loose := []string{subscription, automation, `agents.nova.subscriptions.s.lane="normal"`, "agents.nova.explore_web=true"}
+	strict := []string{subscription, automation, "automations.a.require_approval=true", `keys.a.lane="explore"`}
 	for name, test := range map[string]struct{ before, after, want []string }{
 		"nothing":        {},
 		"a renamed rule": {nil, []string{"agents.nova.action_rules.ask", rule + `{"effect": "modify", "verdict": "ask"}`}, nil},
@@ -72,6 +76,28 @@ func TestCompare(t *testing.T) {
 		"unknown tools": {[]string{"lock"}, []string{"lock", rule + `{"effect": "delete", "verdict": "allow"}`}, []string{"+ gh.*: ask → allow if destructive"}},
 		"resources":     {[]string{rule + `{"effect": "read", "verdict": "block"}`}, nil, []string{"+ gh resources and prompts: block → allow"}},
 		"redaction":     {nil, []string{`agents.nova.redact.profiles={"ip": {}}`}, []string{"+ redact.profiles.email: declared → none", "- redact.profiles.ip: none → declared"}},
+		"switches on": {strict, loose, []string{
+			"+ automations.a.require_approval: true → none", "+ explore_web: none → true the explore lane can carry data out", `+ keys.a.lane: "explore" → none`,
+			`+ subscriptions.s.lane: none → "normal" its events start runs that can change things`,
+		}},
+		"switches off": {loose, strict, []string{
+			"- automations.a.require_approval: none → true", "- explore_web: true → none", `- keys.a.lane: none → "explore"`, `- subscriptions.s.lane: "normal" → none`,
+		}},
+		"an argument named lane": {[]string{subscription}, []string{subscription, `agents.nova.subscriptions.s.arguments.lane="explore"`}, []string{`+ subscriptions.s.arguments.lane: none → "explore"`}},
+		"delegation": {nil, []string{"agents.nova.delegates_to.atlas={}", "agents.nova.redact.restore.gh={}"}, []string{
+			"+ delegates_to.atlas: none → declared it can hand work to atlas, which acts with its own permissions", "+ redact.restore.gh: none → declared the tool gets redacted text in clear",
+		}},
+		"standing work": {nil, []string{`agents.nova.responsibilities.r={"objective": "o", "stop_at": "2030-01-01"}`, `channels.c.webhook={"secret": "k"}`}, []string{
+			`+ channels.c: none → {"webhook":{"secret":"k"}}`, `+ responsibilities.r: none → {"objective":"o","stop_at":"2030-01-01"}`,
+		}},
+		"a long entry": {nil, []string{`keys.b={"secret": "` + long[10:] + `", "role": "admin"}`}, []string{`+ keys.b.role: none → "admin"`, `+ keys.b.secret: none → "` + long[10:] + `"`}},
+		"a long command": {[]string{`servers.gh.args=["` + long + `", "--read-only"]`}, []string{`servers.gh.args=["` + long + `"]`}, []string{
+			`+ server gh.args: …` + long[:29] + `","--read-only"] → …` + long[:29] + `"]`,
+		}},
+		"other hosts": {nil, []string{`servers.gh.proxy={"secret": "k", "format": "http://u:{}@p.example"}`, `agents.nova.model={"base_url": "https://m.example/v1", "name": "m"}`}, []string{
+			`+ server gh.proxy: none → {"secret":"k","format":"http://u:{}@p.example"}`, "+ host m.example: none → reachable", "+ host p.example: none → reachable",
+			"+ secret k: none → reachable", `+ model.base_url: none → "https://m.example/v1"`, `+ model.name: none → "m"`,
+		}},
 		"settings": {nil, []string{`gateway.bind=":1"`, "keys", `secrets.k.command=["sh"]`}, []string{
 			`+ gateway.bind: none → ":1"`, `+ secrets.k.command: none → ["sh"]`, `- keys.a: {"secret":"k","agent":"nova"} → none`,
 		}},

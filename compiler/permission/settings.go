@@ -3,113 +3,15 @@ package permission
 import (
 	"bytes"
 	"maps"
-	"net/url"
-	"reflect"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/policy"
 	"duduclaw.dev/duduclaw/schema/rawjson"
 	"duduclaw.dev/duduclaw/schema/text"
 )
-
-// A definitionDiff is how a server changes for one grant.
-type definitionDiff struct {
-	findings      []finding
-	before, after []Difference // the secrets and hosts that it reaches
-}
-
-// compareGrants compares what an agent's servers are, and what it reaches through them.
-func (c *comparison) compareGrants(agent string, servers []string) {
-	reached := [2]map[Difference]bool{{}, {}}
-	for _, server := range servers {
-		d := c.compareDefinition(agent, server)
-		c.add(d.findings, agent)
-		for side, things := range [][]Difference{d.before, d.after} {
-			for _, thing := range things {
-				reached[side][thing] = true
-			}
-		}
-	}
-	for side, s := range []*side{c.before, c.after} {
-		for _, secret := range schema.SecretNames(s.Config.Agents[agent].Values()) {
-			reached[side][Difference{Kind: KindSecret, Subject: secret}] = true
-		}
-	}
-	for side, states := range [][2]string{{"reachable", none}, {none, "reachable"}} {
-		for thing := range reached[side] {
-			if !reached[1-side][thing] {
-				thing.Before, thing.After = states[0], states[1]
-				c.add([]finding{{thing, side == 1}}, agent)
-			}
-		}
-	}
-}
-
-func (c *comparison) compareDefinition(agent, name string) *definitionDiff {
-	key := name
-	for _, s := range []*side{c.before, c.after} {
-		if grant, granted := s.Config.Agents[agent].Servers[name]; granted && reflect.ValueOf(grant).IsZero() {
-			key += " {}"
-		} else if granted {
-			key += " " + string(encode(grant))
-		} else {
-			key += " " + none
-		}
-	}
-	if c.definitions[key] != nil {
-		return c.definitions[key]
-	}
-	before, was := c.before.Config.GrantedServer(agent, name)
-	after, is := c.after.Config.GrantedServer(agent, name)
-	d := &definitionDiff{before: reachOf(before), after: reachOf(after)}
-	switch {
-	case !is:
-		d.findings = []finding{{Difference{KindServer, name, "granted", none, ""}, false}}
-	case !was:
-		d.findings = []finding{{Difference{KindServer, name, none, "granted", commandOf(after)}, true}}
-	default:
-		eachDifference(encode(withoutPolicy(before)), encode(withoutPolicy(after)), func(field string, before, after []byte) {
-			d.findings = append(d.findings, finding{Difference{KindServer, name + "." + field, show(before), show(after), ""}, true})
-		})
-	}
-	c.definitions[key] = d
-	return d
-}
-
-// withoutPolicy leaves out the fields whose effect shows in the verdicts.
-func withoutPolicy(server schema.Server) schema.Server {
-	server.Effects, server.TrustReadHints, server.Pin = nil, false, nil
-	return server
-}
-
-func commandOf(server schema.Server) string {
-	if server.Command == "" {
-		return ""
-	}
-	words := []string{"runs", server.Command}
-	for _, arg := range server.Args {
-		if arg.Secret != "" {
-			arg.Text = "{secret " + arg.Secret + "}"
-		}
-		words = append(words, arg.Text)
-	}
-	return text.Clip(strings.Join(words, " "), 2*maxShown)
-}
-
-func reachOf(server schema.Server) (reached []Difference) {
-	for _, secret := range server.SecretNames() {
-		reached = append(reached, Difference{Kind: KindSecret, Subject: secret})
-	}
-	if !server.IsRemote() {
-		return reached
-	}
-	host := "of secret " + server.URL.Secret
-	if address, err := url.Parse(server.URL.Text + server.URL.Format); err == nil && address.Host != "" {
-		host = address.Host
-	}
-	return append(reached, Difference{Kind: KindHost, Subject: host})
-}
 
 // compareAgentSettings covers every field of an agent that no verdict depends on.
 func compareAgentSettings(before, after schema.Agent) []finding {
@@ -136,26 +38,68 @@ func (c *comparison) compareSettings() []finding {
 }
 
 // compareFields takes any difference for a loosening, so that a field added to
-// the schema is covered from the start. The exceptions are in directionOf.
+// the schema is covered from the start. The exceptions are in directionOf and isStrictest.
 func compareFields(prefix string, before, after []byte) (findings []finding) {
 	eachDifference(before, after, func(name string, before, after []byte) {
 		path := prefix + name
 		if entries := directionOf(path); entries != unlisted {
 			eachDifference(before, after, func(entry string, before, after []byte) {
-				if rawjson.IsObject(before) && rawjson.IsObject(after) {
+				// A new entry that is too long for a line goes field by field, so that none is hidden.
+				if rawjson.IsObject(after) && (rawjson.IsObject(before) || len(after) > maxShown) {
 					findings = append(findings, compareFields(path+"."+entry+".", before, after)...)
 					return
 				}
 				tightened := entries == permits && after == nil || entries == restricts && before == nil
-				findings = append(findings, finding{Difference{KindSetting, path + "." + entry, show(before), show(after), ""}, !tightened})
+				findings = append(findings, setting(path+"."+entry, before, after, !tightened))
 			})
 		} else if (before == nil || rawjson.IsObject(before)) && (after == nil || rawjson.IsObject(after)) && len(before)+len(after) > len("{}") {
 			findings = append(findings, compareFields(path+".", before, after)...)
 		} else {
-			findings = append(findings, finding{Difference{KindSetting, path, show(before), show(after), ""}, true})
+			findings = append(findings, setting(path, before, after, !isStrictest(path, after)))
 		}
 	})
 	return findings
+}
+
+func setting(path string, before, after []byte, loosened bool) finding {
+	f := finding{differenceIn(KindSetting, path, before, after), loosened}
+	if loosened {
+		f.Note = consequenceOf(path, after)
+	}
+	return f
+}
+
+// consequenceOf spells out the loosenings whose reach their field does not show.
+func consequenceOf(path string, after []byte) string {
+	switch field, name, _ := strings.Cut(path, "."); {
+	case field == "delegates_to":
+		return "it can hand work to " + name + ", which acts with its own permissions"
+	case field == "explore_web":
+		return "the explore lane can carry data out"
+	case field == "subscriptions" && (rawjson.GetText(after, "lane") == string(policy.Normal) || string(after) == `"normal"`):
+		return "its events start runs that can change things"
+	case strings.HasPrefix(path, "redact.restore."):
+		return "the tool gets redacted text in clear"
+	}
+	return ""
+}
+
+// isStrictest reports whether no other value of a field permits less.
+func isStrictest(path string, value []byte) bool {
+	const explore = `"` + string(policy.Explore) + `"`
+	switch {
+	case path == "explore_web":
+		return value == nil
+	case strings.Count(path, ".") != 2: // deeper down are the names of an event's arguments
+		return false
+	case policy.Match("subscriptions.*.lane", path):
+		return value == nil || string(value) == explore
+	case policy.Match("keys.*.lane", path):
+		return string(value) == explore
+	case policy.Match("automations.*.require_approval", path):
+		return value != nil
+	}
+	return false
 }
 
 // A direction says what each entry of a struct does.
@@ -196,6 +140,22 @@ func eachDifference(before, after []byte, visit func(name string, before, after 
 }
 
 const maxShown = 120
+
+// differenceIn shows two long values from just before where they part.
+func differenceIn(kind Kind, subject string, before, after []byte) Difference {
+	const context = 30
+	shared := 0
+	for shared < min(len(before), len(after)) && before[shared] == after[shared] {
+		shared++
+	}
+	if shared <= context || max(len(before), len(after)) <= maxShown {
+		return Difference{kind, subject, show(before), show(after), ""}
+	}
+	for shared -= context; !utf8.RuneStart(before[shared]); {
+		shared--
+	}
+	return Difference{kind, subject, "…" + show(before[shared:]), "…" + show(after[shared:]), ""}
+}
 
 func show(value []byte) string {
 	switch string(value) {
