@@ -3,13 +3,19 @@ package cli_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"duduclaw.dev/duduclaw/cli/rig"
+	"duduclaw.dev/duduclaw/cli/rig/testserver"
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
@@ -83,6 +89,46 @@ func TestLockKeepsWhatItCannotSee(t *testing.T) {
 	reviewExpect(r, 1, "lock --prune", "- up.old", "- gone.old", "shared: 1 account could not be asked")
 	if got := kept(); got != "down shared " {
 		t.Errorf("lock --prune kept %q", got)
+	}
+}
+
+func TestLockAsksRemoteServers(t *testing.T) {
+	t.Parallel()
+	var description atomic.Value
+	description.Store("Echoes.")
+	server := func(*http.Request) *mcp.Server { return testserver.New(description.Load().(string), 2) }
+	routes := http.NewServeMux()
+	routes.Handle("/sessions", mcp.NewStreamableHTTPHandler(server, nil))
+	routes.Handle("/stateless", mcp.NewStreamableHTTPHandler(server, &mcp.StreamableHTTPOptions{Stateless: true}))
+	routes.Handle("/sse", mcp.NewSSEHandler(server, nil))
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer the-right-token" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		routes.ServeHTTP(w, r)
+	}))
+	t.Cleanup(upstream.Close)
+	r := rig.New(t, fmt.Sprintf(`secrets: token: file: "token"
+		for s in ["sessions", "stateless", "sse"] {
+			servers: (s): {url: "%s/\(s)", auth: bearer: secret: "token"}
+			agents: nova: servers: (s): {}
+		}`, upstream.URL))
+	r.Write("token", "the-right-token")
+	reviewExpect(r, 0, "lock", "+ sessions.remove (destructive)", "+ stateless.echo (read-only)", "+ sse.echo")
+	r.Apply()
+	for _, name := range []string{"sessions", "stateless", "sse"} {
+		reviewExpect(r, 0, "call nova "+name+`.echo {"text":"hi"}`, "hi")
+	}
+	locked := reviewLock(r)
+
+	description.Store("Does something else.")
+	reviewExpect(r, 1, `call nova stateless.echo {"text":"hi"}`, "lock")
+	reviewExpect(r, 1, "lock --check", "~ sessions.echo", "~ stateless.echo", "~ sse.echo")
+	r.Write("token", "a-revoked-token")
+	reviewExpect(r, 1, "lock --prune", "cannot list the tools of sse", `refused secret "token"`)
+	if reviewLock(r) != locked {
+		t.Error("servers that could not be asked lost their entries")
 	}
 }
 

@@ -13,8 +13,9 @@ jobs:
   review:
     runs-on: ubuntu-latest
     steps:
+      # This checks out the pull request merged into its base branch, which is then HEAD^1.
       - uses: actions/checkout@v4
-        with: {fetch-depth: 0, persist-credentials: false}
+        with: {fetch-depth: 2, persist-credentials: false}
       - uses: actions/setup-go@v5
         with: {go-version: stable, cache: false}
 
@@ -29,8 +30,7 @@ jobs:
         run: duduclaw test --format github
 
       - name: Show what changes
-        env: {BASE: "${{ github.event.pull_request.base.sha }}"}
-        run: duduclaw plan --against "$BASE" --format markdown | tee "$RUNNER_TEMP/plan.md" >> "$GITHUB_STEP_SUMMARY"
+        run: duduclaw plan --against HEAD^1 --format markdown | tee "$RUNNER_TEMP/plan.md" >> "$GITHUB_STEP_SUMMARY"
         shell: bash
 
       - name: Comment
@@ -40,5 +40,4 @@ jobs:
 
       - name: Refuse to loosen without the label
         if: ${{ !contains(github.event.pull_request.labels.*.name, 'loosens-permissions') }}
-        env: {BASE: "${{ github.event.pull_request.base.sha }}"}
-        run: duduclaw plan --against "$BASE" --fail-on-loosen
+        run: duduclaw plan --against HEAD^1 --fail-on-loosen
