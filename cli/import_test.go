@@ -39,6 +39,22 @@ func TestImportEverySample(t *testing.T) {
 	}
 }
 
+func TestImportThatWritesNothingLeavesNoTrace(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, "")
+	r.Write("good.json", `{"mcpServers": {"s": {"command": "x", "env": {"TOKEN": "hunter2"}}}}`)
+	r.Write("bad.json", `{"mcpServers": {"s": {"url": "https://x.example", "headers": {"Cookie": "hunter2"}}}}`)
+	reviewExpect(r, 0, "-C new import --agent nova --dry-run good.json", "s_token")
+	reviewExpect(r, 1, "-C new import --agent nova bad.json", "Cookie")
+	for _, path := range []string{r.Home, filepath.Join(r.Config, "new")} {
+		if _, err := os.Stat(path); err == nil {
+			t.Errorf("%s was made", path)
+		}
+	}
+	reviewExpect(r, 0, "-C new import --agent nova good.json", "Sealed 1 value")
+	reviewExpect(r, 0, "-C new apply --auto-approve")
+}
+
 func TestSearchAndAddFromARegistry(t *testing.T) {
 	t.Parallel()
 	entry := func(name, version, status string) string {

@@ -75,27 +75,19 @@ type Addition struct {
 	Sealed   []string `json:"sealed"`   // the secrets that get a file
 	Unfilled []string `json:"unfilled"` // the secrets that still need a value
 
-	editor *Editor
-	result *load.Result
-	values schema.SecretValues
+	editor  *Editor
+	config  schema.Config // what CUE declares
+	comment string
+	result  *load.Result
+	values  schema.SecretValues
 }
 
 // Prepare renders a draft, in a file named after title, and makes sure that the
-// config validates and passes its tests with it. It writes nothing to the config.
+// config validates and passes its tests with it. It writes nothing.
 func (e *Editor) Prepare(ctx context.Context, draft *fragment.Draft, title, comment string) (*Addition, error) {
 	config := draft.Config
 	if e.isNew {
 		config.Name = fragment.Name(filepath.Base(e.Dir), "-")
-		if err := os.MkdirAll(e.Dir, 0o755); err != nil {
-			return nil, err
-		}
-	}
-	if len(draft.Values) > 0 && len(e.Config.Recipients) == 0 {
-		identity, err := e.home.EnsureIdentity()
-		if err != nil {
-			return nil, err
-		}
-		config.Recipients = map[string]string{"host": identity.Recipient().String()}
 	}
 	source, err := fragment.Render(e.pkg, comment, &config)
 	if err != nil {
@@ -107,7 +99,8 @@ func (e *Editor) Prepare(ctx context.Context, draft *fragment.Draft, title, comm
 		return err == nil
 	})
 	a := &Addition{
-		File: name + ".cue", CUE: string(source), Sealed: slices.Sorted(maps.Keys(draft.Values)), Unfilled: draft.Unfilled(), editor: e, values: draft.Values,
+		File: name + ".cue", CUE: string(source), Sealed: slices.Sorted(maps.Keys(draft.Values)), Unfilled: draft.Unfilled(),
+		editor: e, config: config, comment: comment, values: draft.Values,
 	}
 	return a, a.check(ctx)
 }
@@ -127,6 +120,9 @@ func (a *Addition) check(ctx context.Context) (err error) {
 // Commit checks the addition again, as the config may have changed, and writes
 // all of it or none.
 func (a *Addition) Commit(ctx context.Context) (err error) {
+	if err := a.ensureRecipient(); err != nil {
+		return err
+	}
 	if err := a.check(ctx); err != nil {
 		return err
 	}
@@ -150,6 +146,21 @@ func (a *Addition) Commit(ctx context.Context) (err error) {
 		created = append(created, path)
 	}
 	return createWhole(filepath.Join(a.editor.Dir, a.File), []byte(a.CUE))
+}
+
+// ensureRecipient names this host where there are values to seal and nobody to seal them to.
+func (a *Addition) ensureRecipient() error {
+	if len(a.values) == 0 || len(a.editor.Config.Recipients) > 0 {
+		return nil
+	}
+	identity, err := a.editor.home.EnsureIdentity()
+	if err != nil {
+		return err
+	}
+	a.config.Recipients = map[string]string{"host": identity.Recipient().String()}
+	source, err := fragment.Render(a.editor.pkg, a.comment, &a.config)
+	a.CUE = string(source)
+	return err
 }
 
 // createWhole makes a file that is not there yet. It is empty and then whole, so
