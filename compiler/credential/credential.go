@@ -5,6 +5,7 @@ package credential
 import (
 	"regexp"
 	"strings"
+	"unicode"
 
 	"duduclaw.dev/duduclaw/compiler/load"
 )
@@ -13,6 +14,7 @@ import (
 type Finder struct {
 	camel, secretName, harmlessName, harmlessValue, path *regexp.Regexp
 	userinfo, scheme, assignment, word, token, run       *regexp.Regexp
+	quoted, versioned                                    *regexp.Regexp
 }
 
 // NewFinder compiles the patterns.
@@ -23,13 +25,15 @@ func NewFinder() *Finder {
 		harmlessName:  regexp.MustCompile(`_(file|path|dir|mode|type|method|url|uri|endpoint|host|port|name|user|username|env|var|limit|timeout|ttl|enabled|scopes?)$|(^|_)(max|no|use|disable|enable)_`),
 		harmlessValue: regexp.MustCompile(`^(?i:true|false|yes|no|on|off|none|null|oauth2?|\d{1,3}|\W*((bearer|basic|token) )?)$`),
 		path:          regexp.MustCompile(`^(~|\.{1,2}|[A-Za-z]:)[/\\]|^/[a-zA-Z][a-z._-]*(/|$)|^\\\\`),
-		userinfo:      regexp.MustCompile(`://[^/\s:@]*:([^\s]+)@|^\w+[:/]([^\s/]+)@(?:tcp\(|//|[\w.-]+:\d)`),
+		userinfo:      regexp.MustCompile(`://[^/\s:@]*:([^\s]+)@|https?://([^/\s:@?]+)@|^\w+[:/]([^\s/]+)@(?:tcp\(|//|[\w.-]+:\d)`),
 		scheme:        regexp.MustCompile(`(?:^|[:="']\s*)(?i:bearer|basic|token) +([^\s"']+)`),
 		assignment:    regexp.MustCompile(`^(?:--?([\w-]+) +|([\w.-]+)\\?["']?\s*[=:]\s*)`),
 		word:          regexp.MustCompile(`[\w+=-]{8,}`),
 		token: regexp.MustCompile(`^(?:(?:sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|xapp|hf|ntn|lin_api|pplx|tvly|figd|sbp|secret)[-_].*[A-Z0-9]` +
-			`|AKIA|AIza|eyJ|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})|(?:^|[-_])[A-Z]{4,}-.*[a-z0-9]`),
-		run: regexp.MustCompile(`[A-Za-z0-9]{16,}`),
+			`|AKIA|AIza|eyJ|.+==$|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})|(?:^|[-_])[A-Z]{4,}-.*[a-z0-9]`),
+		quoted:    regexp.MustCompile(`^(?:"(?i:bearer |basic |token )?((?:[^"\\]|\\.)*)"|'([^']*)'|\\"([^"\\]*)\\")(?:$|[\s;,}])`),
+		versioned: regexp.MustCompile(`^@|[@:](?:latest|v?\d[\d.]*)$|/|^python`),
+		run:       regexp.MustCompile(`[A-Za-z0-9]{16,}`),
 	}
 }
 
@@ -61,13 +65,10 @@ func (f *Finder) Find(name, value string) (span Span) {
 	if f.IsName(name) {
 		return Span{0, len(value)}
 	}
+	span = f.afterVagueFlag(name, value)
 	for _, pattern := range []*regexp.Regexp{f.userinfo, f.scheme} {
 		for _, match := range pattern.FindAllStringSubmatchIndex(value, -1) {
-			for group := match[2:]; len(group) > 0; group = group[2:] {
-				if group[0] >= 0 {
-					span.cover(group[0], group[1])
-				}
-			}
+			span.cover(matchedGroup(match))
 		}
 	}
 	f.findAssigned(value, &span)
@@ -78,22 +79,59 @@ func (f *Finder) Find(name, value string) (span Span) {
 	return span
 }
 
+// matchedGroup gives the one group that took part in a match.
+func matchedGroup(match []int) (start, end int) {
+	for match = match[2:]; match[0] < 0; {
+		match = match[2:]
+	}
+	return match[0], match[1]
+}
+
+// afterVagueFlag judges the value of a flag that some programs take a password or
+// token under, and others a port, package or transport.
+func (f *Finder) afterVagueFlag(flag, value string) Span {
+	start := 0
+	switch flag {
+	case "-p", "-P", "-t", "-k":
+	case "-u", "--user":
+		if start = strings.IndexByte(value, ':') + 1; start == 0 {
+			return Span{}
+		}
+	default:
+		return Span{}
+	}
+	if rest := value[start:]; strings.ContainsFunc(rest, unicode.IsLetter) && strings.ContainsAny(rest, "0123456789!#$%&*+@") && !f.versioned.MatchString(rest) {
+		return Span{start, len(value)}
+	}
+	return Span{}
+}
+
+// assignedAt bounds the value at text[from:] of the name at text[name:]. It ends early
+// only where that is certain: in quotes or in a query. A span that is exact is the
+// text that gets redacted, and leaves the rest to be reviewed.
+func (f *Finder) assignedAt(text string, name, from int) (start, end int) {
+	if match := f.quoted.FindStringSubmatchIndex(text[from:]); match != nil {
+		start, end = matchedGroup(match)
+		return from + start, from + end
+	}
+	if name > 0 && (text[name-1] == '?' || text[name-1] == '&') {
+		parameter, _, _ := strings.Cut(text[from:], "&")
+		return from, from + len(parameter)
+	}
+	return from, len(text)
+}
+
 // findAssigned covers the values of name=value, "name": "value" and --name value.
 func (f *Finder) findAssigned(value string, span *Span) {
 	for i := 0; i < len(value); i++ {
-		if i > 0 && !strings.ContainsRune(" \t\n?&;,{\"'=#", rune(value[i-1])) {
+		if i > 0 && !strings.ContainsRune(" \t\n?&;:,{\"'=#", rune(value[i-1])) {
 			continue
 		}
 		match := f.assignment.FindStringSubmatch(value[i:min(i+128, len(value))])
 		if match == nil || !f.IsName(match[1]+match[2]) {
 			continue
 		}
-		start, end := i+len(match[0]), len(value)
-		// Only in a query is it certain where a value ends.
-		if inQuery := i > 0 && (value[i-1] == '?' || value[i-1] == '&'); inQuery {
-			parameter, _, _ := strings.Cut(value[start:], "&")
-			end = start + len(parameter)
-		}
+		start, end := f.assignedAt(value, i, i+len(match[0]))
 		if assigned := value[start:end]; !f.harmlessValue.MatchString(assigned) && !f.path.MatchString(assigned) && !strings.HasPrefix(assigned, "//") {
 			span.cover(start, end)
 			i = end - 1

@@ -26,6 +26,7 @@ type Draft struct {
 func NewDraft(base *schema.Config) *Draft {
 	return &Draft{Base: base, Values: schema.SecretValues{}, Config: schema.Config{
 		Secrets: map[string]schema.Secret{}, Servers: map[string]schema.Server{}, Agents: map[string]schema.Agent{},
+		Guardrails: map[string]policy.Rule{},
 	}}
 }
 
@@ -129,6 +130,11 @@ func (d *Draft) Rule(agent, wanted string, rule policy.Rule) {
 	}
 	declared.ActionRules[Free(Name(wanted, "_"), "_", keyOf(d.Base.Agents[agent].ActionRules, declared.ActionRules))] = rule
 	d.Config.Agents[agent] = declared
+}
+
+// Guardrail adds a rule that binds every agent.
+func (d *Draft) Guardrail(wanted string, rule policy.Rule) {
+	d.Config.Guardrails[Free(Name(wanted, "_"), "_", keyOf(d.Base.Guardrails, d.Config.Guardrails))] = rule
 }
 
 // DropUnusedSecrets forgets the secrets that no server of the draft refers to.

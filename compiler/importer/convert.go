@@ -37,6 +37,7 @@ func (c *converter) convert() Outcome {
 	c.name = c.draft.ServerName(e.name, func(name string) bool {
 		return name != e.name && slices.ContainsFunc(c.file.entries, func(other *entry) bool { return other.name == name })
 	})
+	c.refuseLeakyAllowList()
 	var server schema.Server
 	if c.outcome.LeftOut == "" {
 		if e.url != nil {
@@ -95,22 +96,33 @@ func (c *converter) local() (server schema.Server) {
 	if start == "" && slices.ContainsFunc(texts(e.argv), isRelative) {
 		c.refuse("it has a path relative to wherever its client starts, which would become the config directory; make the path absolute")
 	}
-	flag := ""
-	for _, arg := range e.argv[1:] {
-		isFlag := strings.HasPrefix(arg.head(), "-")
-		if _, passedOn := e.env[arg.String()]; isFlag || passedOn {
-			flag = ""
-		}
-		server.Args = append(server.Args, c.value(flag, arg))
-		if flag = ""; isFlag && !strings.ContainsAny(arg.String(), "= ") {
-			flag = arg.String()
-		}
-	}
+	server.Args = c.arguments()
 	server.Env = c.values(e.env)
 	if len(e.headers) > 0 || e.oauth != nil {
 		c.note("not carried over: headers and OAuth settings, which a local server has no use for")
 	}
 	return server
+}
+
+// arguments labels each argument with what it is the value of: a flag, or the name in "--header NAME VALUE".
+func (c *converter) arguments() (values []schema.Value) {
+	label := ""
+	for _, arg := range c.entry.argv[1:] {
+		word := arg.String()
+		isFlag, isName := strings.HasPrefix(word, "-"), !strings.ContainsAny(word, "=: ")
+		_, passedOn := c.entry.env[word]
+		if passedOn || isFlag && (strings.HasPrefix(word, "--") || len(word) == 2 || !c.file.finder.IsName(label)) {
+			label = ""
+		}
+		values = append(values, c.value(label, arg))
+		takesPair := slices.Contains([]string{"-H", "--header", "--headers", "-e", "--env"}, label)
+		if isValue := isFlag && label != ""; isName && !isValue && (isFlag || takesPair) {
+			label = word
+		} else {
+			label = ""
+		}
+	}
+	return values
 }
 
 func (c *converter) remote() (server schema.Server) {

@@ -27,6 +27,7 @@ type entry struct {
 	off         bool
 	only        []string // if not nil, no other tool may be used
 	deny, ask   []string // tool patterns
+	exceptions  []string // what the client allows in spite of those
 	notes       []string
 	refusal     string
 	unsupported []string

@@ -1,6 +1,8 @@
 package importer
 
 import (
+	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -83,7 +85,19 @@ func TestReadings(t *testing.T) {
 		"antigravity": {".agents/mcp_config.json", one(`{"serverUrl": "https://x.example/mcp", "disabledTools": ["rm"]}`), "", []string{`"antigravity"`, `"s.rm"`}},
 		"cursor": {".cursor/mcp.json", one(`{"url": "https://x.example", "auth": {"CLIENT_ID": 12345678901234567890, "CLIENT_SECRET": "FAKE-1"}}`), "",
 			[]string{`client_id: "12345678901234567890"`, `client_secret: secret:`}},
-		"grok":             {".grok/config.toml", "[mcp_servers.s]\ncommand = '${HOME}/bin/s'\nargs = ['${A}:${B:-$}']", "", []string{`"~/bin/s"`, `template: "${A}:${B:-$$}"`}},
+		"grok":        {".grok/config.toml", "[mcp_servers.s]\ncommand = '${HOME}/bin/s'\nargs = ['${A}:${B:-$}']", "", []string{`"~/bin/s"`, `template: "${A}:${B:-$$}"`}},
+		"gemini team": {".gemini/settings.json", sample(t, "12"), "", []string{`"forge.delete_repo"`, `"forge.merge"`, `"allow", tool: "warehouse.query"`, "{forge: {}, pager: {}, search: {}, warehouse: {}}"}},
+		"shells":      {".gemini/settings.json", sample(t, "13"), "", []string{`NOTES_TOKEN='{}' && npx -y fake-notes"`, `"-e", "DB_URL", "--env", "REGION", "img.example.com/db:1"`, `"X-Api-Key", {secret:`}},
+		"exceptions":  {"opencode.jsonc", sample(t, "14"), "", []string{`"block", tool: "forge.*"`, "the exceptions for get_*", `"ask", tool: "mail.send"`, `"block", tool: "wiki.*"`}},
+		"ask for all": {"opencode.json", sample(t, "15"), "", []string{`"ask", tool: "crm.*"`, `"ask", tool: "tunnel.*"`}},
+		"build agent": {"opencode.json", sample(t, "16"), "", []string{`"block", tool: "db.drop*"`, `"ask", tool: "db.write"`}},
+		"marketplace": {".cursor/mcp.json", sample(t, "17"), "", []string{`["-y", "fake-line", "--stdio"]`, `"calm-otter"`}},
+		"json header": {".cursor/mcp.json", sample(t, "18"), "", []string{`Bearer {}\", \"Notion-Version`}},
+		"grok filters": {".grok/config.toml", sample(t, "22"), "", []string{
+			`servers: tracker: {}`, `"block", tool: "tracker.delete_issue"`, `"block", tool: "tracker.purge*"`, `"ask", tool: "tracker.close"`, "!Bash",
+		}},
+		"runners":          {".grok/config.toml", sample(t, "23"), "", []string{`"deno.drop"`, `"dlx.delete*"`, `format: "me:{}"`}},
+		"dashed secret":    {".mcp.json", one(`{"command": "x", "args": ["--token", "-abc", "stdio", "--no-auth", "-v"]}`), "", []string{`["--token", {secret: "s_token"}, "stdio", "--no-auth", "-v"]`}},
 		"empty allow-list": {".mcp.json", one(`{"command": "x", "includeTools": []}`), "", []string{`"block", tool: "s.*"`}},
 		"broken filter":    {".mcp.json", one(`{"command": "x", "disabledTools": {"rm": true}}`), "", []string{"disabledTools is not a list", "!command"}},
 		"secrets anywhere": {".mcp.json", one(`{"command": "env", "args": ["A=FAKE-a1b", "x", "--api-key", "FAKE-b", "--token=FAKE-c", "pg://u:FAKE-d@h/db", "{\"apiKey\":\"FAKE-e\"}"],
@@ -104,6 +118,17 @@ func TestReadings(t *testing.T) {
 			if text, unwanted := strings.CutPrefix(want, "!"); err != nil || strings.Contains(got, text) == unwanted {
 				t.Errorf("%s: want %s in\n%s %v", title, want, got, err)
 			}
+		}
+	}
+}
+
+// FAKE- has the shape of a token itself, so this gives each credential a dull value.
+func TestCredentialsAreFoundByTheirPlace(t *testing.T) {
+	paths, _ := filepath.Glob(filepath.Join("testdata", "[0-9]*"))
+	for _, path := range paths {
+		name := filepath.Base(path)
+		if got, _, err := transcript(name, strings.ReplaceAll(sample(t, name), "FAKE-", "dull1"), "", new(schema.Config)); err != nil || strings.Contains(got, "dull1") {
+			t.Errorf("%s: %s %v", name, got, err)
 		}
 	}
 }
@@ -138,6 +163,14 @@ func TestAllowListDoesNotUndoTheAgentsRules(t *testing.T) {
 	}
 }
 
+func TestAskingDoesNotUndoWhatTheAgentBlocks(t *testing.T) {
+	base := &schema.Config{Agents: map[string]schema.Agent{"a": {ActionRules: map[string]policy.Rule{"r": {Verdict: policy.Block, Effect: policy.Delete}}}}}
+	got, _, err := transcript("opencode.json", `{"permission": {"s_rm": "ask"}, "mcp": {"s": {"command": ["x"]}}}`, "", base)
+	if !strings.Contains(got, `guardrails: s_ask_rm: {verdict: "ask", tool: "s.rm"}`) || strings.Contains(got, "action_rules") {
+		t.Error(got, err)
+	}
+}
+
 func TestRulesNeverWidenAccess(t *testing.T) {
 	patterns := rapid.SliceOfN(rapid.StringMatching(`[ab*]{1,3}`), 0, 3)
 	rapid.Check(t, func(t *rapid.T) {
@@ -145,13 +178,27 @@ func TestRulesNeverWidenAccess(t *testing.T) {
 		if rapid.Bool().Draw(t, "listed") {
 			e.only = append([]string{}, patterns.Draw(t, "only")...)
 		}
-		c := converter{entry: e, name: "s", draft: fragment.NewDraft(new(schema.Config)), target: Target{Agent: "a"}}
+		verdicts := rapid.SampledFrom([]policy.Verdict{policy.Allow, policy.Allow, policy.Ask, policy.Block})
+		own := policy.Policy{DefaultVerdict: verdicts.Draw(t, "default"), Servers: map[string]policy.Server{"s": {}}, Rules: map[string]policy.Rule{
+			"effect":  {Verdict: verdicts.Draw(t, "verdict"), Effect: rapid.SampledFrom(policy.Effects()).Draw(t, "effect")},
+			"pattern": {Verdict: verdicts.Draw(t, "verdict"), Tool: rapid.StringMatching(`\*\.?[ab*]{1,2}`).Draw(t, "pattern")},
+		}}
+		base := &schema.Config{Agents: map[string]schema.Agent{"a": {DefaultVerdict: own.DefaultVerdict, ActionRules: own.Rules}}}
+		c := converter{entry: e, name: "s", draft: fragment.NewDraft(base), target: Target{Agent: "a"}}
+		if c.refuseLeakyAllowList(); c.outcome.LeftOut != "" {
+			return
+		}
 		c.rules()
-		judge, err := policy.Compile(policy.Policy{DefaultVerdict: policy.Allow, Rules: c.draft.Config.Agents["a"].ActionRules, Servers: map[string]policy.Server{"s": {}}})
-		if err != nil {
+		both := own
+		both.Rules, both.Guardrails = maps.Clone(own.Rules), c.draft.Config.Guardrails
+		maps.Copy(both.Rules, c.draft.Config.Agents["a"].ActionRules)
+		before, errBefore := policy.Compile(own)
+		after, errAfter := policy.Compile(both)
+		if err := errors.Join(errBefore, errAfter); err != nil {
 			t.Fatal(err)
 		}
 		tool := rapid.StringMatching(`[ab]{1,3}`).Draw(t, "tool")
+		call := policy.Call{Server: "s", Tool: tool, Lane: policy.Normal, Hints: &policy.Hints{Destructive: rapid.Bool().Draw(t, "destructive")}}
 		in := func(patterns []string) (found bool) {
 			for _, pattern := range patterns {
 				found = found || policy.Match(pattern, tool)
@@ -164,8 +211,8 @@ func TestRulesNeverWidenAccess(t *testing.T) {
 		} else if in(e.ask) {
 			want = policy.Ask
 		}
-		if got := judge.Decide(policy.Call{Server: "s", Tool: tool, Lane: policy.Normal}).Verdict; want.StricterThan(got) {
-			t.Fatalf("%s was %s and is %s", tool, want, got)
+		if was, got := before.Decide(call).Verdict, after.Decide(call).Verdict; want.StricterThan(got) || was.StricterThan(got) {
+			t.Fatalf("%s was %s in the client and %s for the agent, and is %s", tool, want, was, got)
 		}
 	})
 }

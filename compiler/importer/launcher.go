@@ -24,7 +24,7 @@ func (e *entry) unwrap(finder *credential.Finder) {
 		return
 	}
 	if command := strings.TrimSpace(e.argv[0].String()); e.argv[0].isPlain() {
-		if e.argv[0] = plain(command); len(e.argv) == 1 && !strings.ContainsAny(firstWord(command), `/\`) {
+		if e.argv[0] = plain(command); !strings.ContainsAny(firstWord(command), `/\`) {
 			e.splitCommand()
 		}
 	}
@@ -56,10 +56,11 @@ func (e *entry) splitCommand() {
 	case strings.ContainsAny(line, `"'&|<>;%`):
 		e.refuse("its command is a line for a shell; give the program as command and the rest as args")
 	default:
-		e.argv = nil
+		var argv []phrase
 		for _, word := range words {
-			e.argv = append(e.argv, plain(word))
+			argv = append(argv, plain(word))
 		}
+		e.argv = append(argv, e.argv[1:]...)
 	}
 }
 

@@ -79,9 +79,9 @@ func (e *entry) unwrapMCPRemote() bool {
 
 // afterMCPRemote returns mcp-remote's own arguments, behind any package runner.
 func afterMCPRemote(argv []phrase) (args []phrase, found bool) {
-	runners := []string{"npx", "bunx", "pnpx", "pnpm", "yarn", "npm", "bun", "node", "wsl", "dlx", "exec", "x"}
+	runners := []string{"npx", "bunx", "pnpx", "pnpm", "yarn", "npm", "bun", "deno", "node", "wsl", "dlx", "exec", "run", "x"}
 	for i, arg := range argv {
-		name, _, _ := strings.Cut(program(arg), "@")
+		name, _, _ := strings.Cut(strings.TrimPrefix(program(arg), "npm:"), "@")
 		isPackageOption := i > 0 && (argv[i-1].String() == "-p" || argv[i-1].String() == "--package")
 		switch {
 		case isPackageOption, strings.HasPrefix(arg.head(), "-"), slices.Contains(runners, name):

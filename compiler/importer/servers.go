@@ -3,13 +3,9 @@ package importer
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"path/filepath"
-	"slices"
 	"strings"
 
-	"duduclaw.dev/duduclaw/schema/policy"
 	"duduclaw.dev/duduclaw/schema/text"
 )
 
@@ -106,107 +102,5 @@ func (f *File) readInputs(section object) {
 		id, _ := scalar(settings["id"])
 		fallback, _ := scalar(settings["default"])
 		f.inputs[id] = input{settings["password"] == true || f.finder.IsName(id) || f.finder.Find(id, fallback).Found(), fallback}
-	}
-}
-
-// readRestrictions reads the lists and permissions that bind entries from outside.
-func (f *File) readRestrictions(root, project object) error {
-	switch f.Client {
-	case gemini:
-		f.switchOff(take(child(root, "mcp"), "excluded"))
-		f.switchOff(take(root, "excludeMCPServers"))
-		for _, list := range []any{child(root, "mcp")["allowed"], root["allowMCPServers"]} {
-			allowed, restricted := scalars(list)
-			for _, e := range f.entries {
-				e.off = e.off || restricted && !slices.Contains(allowed, e.name)
-			}
-		}
-		delete(root, "allowMCPServers")
-		if len(child(root, "mcp")) == 0 || len(child(root, "mcp")) == 1 && child(root, "mcp")["allowed"] != nil {
-			delete(root, "mcp")
-		}
-		for _, list := range []any{child(root, "tools")["exclude"], root["excludeTools"]} {
-			f.restrict(list, policy.Block, "mcp_", "_")
-			f.restrict(list, policy.Block, "", "__")
-		}
-	case opencode:
-		for _, table := range []object{child(root, "tools"), child(root, "permission")} {
-			for _, pattern := range sortedKeys(table) {
-				switch table[pattern] {
-				case false, "deny":
-					f.restrict(pattern, policy.Block, "", "_")
-				case "ask":
-					f.restrict(pattern, policy.Ask, "", "_")
-				}
-			}
-		}
-	case claude:
-		f.switchOff(take(project, "disabledMcpServers"))
-		if project["enabledMcpjsonServers"] != nil || project["disabledMcpjsonServers"] != nil {
-			f.notes = append(f.notes, "enabledMcpjsonServers and disabledMcpjsonServers concern the project's .mcp.json, which is imported separately")
-		}
-		return f.readClaudeSettings(root)
-	}
-	return nil
-}
-
-// readClaudeSettings reads the permissions that Claude Code keeps in files beside its servers.
-func (f *File) readClaudeSettings(root object) error {
-	all := []object{root}
-	for _, name := range []string{"settings.json", "settings.local.json"} {
-		if f.place.workspace == "" {
-			break
-		}
-		settings, err := readDocument(filepath.Join(f.place.workspace, ".claude", name))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("cannot read the permissions that go with it: %w", err)
-		}
-		all = append(all, settings)
-	}
-	for _, settings := range all {
-		if f.place.live {
-			f.switchOff(take(settings, "disabledMcpjsonServers"))
-		}
-		f.restrict(child(settings, "permissions")["deny"], policy.Block, "mcp__", "__")
-		f.restrict(child(settings, "permissions")["ask"], policy.Ask, "mcp__", "__")
-	}
-	return nil
-}
-
-func (f *File) switchOff(_ string, list any) {
-	names, _ := scalars(list)
-	for _, e := range f.entries {
-		e.off = e.off || slices.Contains(names, e.name)
-	}
-}
-
-// restrict applies patterns over a client's names for tools, prefix+server+separator+tool.
-func (f *File) restrict(list any, verdict policy.Verdict, prefix, separator string) {
-	patterns, _ := scalars(list)
-	for _, e := range f.entries {
-		server := prefix + strings.Map(func(r rune) rune {
-			if r == '-' || isNameCharacter(r) {
-				return r
-			}
-			return '_'
-		}, e.name)
-		for _, pattern := range patterns {
-			tool, named := strings.CutPrefix(pattern, server+separator)
-			start, rest, wild := strings.Cut(pattern, "*")
-			switch {
-			case named:
-			case pattern == server && prefix != "":
-				tool = "*"
-			case wild && strings.HasPrefix(server+separator, start):
-				tool = "*" + strings.TrimPrefix(rest, separator)
-			default:
-				continue
-			}
-			if verdict == policy.Block {
-				e.deny = append(e.deny, tool)
-			} else {
-				e.ask = append(e.ask, tool)
-			}
-		}
 	}
 }
