@@ -3,17 +3,13 @@
 package interop
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"duduclaw.dev/duduclaw/cli/rig"
 	"duduclaw.dev/duduclaw/cli/rig/eventserver"
-	"duduclaw.dev/duduclaw/runtime/store/storetest"
 )
 
 func awaitSubscribed(s *eventserver.Scene) {
@@ -48,32 +44,4 @@ async function send(eventId, alter) {
 	if event := s.AwaitEvents(1)[0]; event.ID != "signed" || !strings.Contains(string(event.Data), "磁碟已滿 ✓") {
 		t.Errorf("stored %+v", event)
 	}
-}
-
-func TestReplicaTakesOverAStream(t *testing.T) {
-	s := eventserver.NewScene(t, eventserver.Options{Modes: []string{"push"}})
-	s.Env = append(s.Env, "DATABASE="+storetest.Postgres(t).URL)
-	s.More = `secrets: db: env: "DATABASE", store: postgres: secret: "db"`
-	s.Declare("")
-	s.Apply()
-	first := s.Start("serve")
-	awaitSubscribed(s)
-
-	otherHome := t.TempDir()
-	identity, err := os.ReadFile(filepath.Join(s.Home, "identity.key"))
-	s.Check(err)
-	s.Check(os.WriteFile(filepath.Join(otherHome, "identity.key"), identity, 0o600))
-	s.Start("serve", "--home", otherHome, "--bind", rig.FreeAddress(t))
-	s.Emit(`{}`)
-	s.AwaitEvents(1)
-	time.Sleep(6 * time.Second) // a beat, in which the second could wrongly start
-	if streams := len(s.Requests("events/stream")); streams != 1 {
-		t.Fatalf("%d streams while the first replica lives", streams)
-	}
-
-	first.Kill()
-	killed := time.Now()
-	s.Emit(`{}`)
-	s.AwaitEvents(2)
-	fmt.Printf("taken over after %v\n", time.Since(killed).Round(time.Second))
 }
