@@ -49,7 +49,7 @@ func startFleet(t *testing.T, size int, options oauthtest.Options) *fleet {
 	f := &fleet{t: t, database: startPostgres(t), provider: oauthtest.Start(t, options), sources: map[string]*eventserver.Server{}}
 	for range size {
 		r := &replica{Rig: rig.New(t, ""), address: rig.FreeAddress(t)}
-		r.Env = append(r.Env, "DATABASE="+f.database.URL, "AGENT="+fleetAgentKey, "ADMIN="+fleetAdminKey)
+		r.Env = append(r.Env, "DATABASE="+f.database.URL, "AGENT="+fleetAgentKey, "ADMIN="+fleetAdminKey, "TOKEN=5f2c9e7a1b3d4860")
 		f.replicas = append(f.replicas, r)
 	}
 	var turn atomic.Int64
@@ -61,7 +61,7 @@ func startFleet(t *testing.T, size int, options oauthtest.Options) *fleet {
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
 	})
 	f.base = fmt.Sprintf(`
-secrets: {db_url: env: "DATABASE", agent: env: "AGENT", admin: env: "ADMIN"}
+secrets: {db_url: env: "DATABASE", agent: env: "AGENT", admin: env: "ADMIN", token: env: "TOKEN"}
 store: postgres: secret: "db_url"
 gateway: {public_base_url: %q, poll_floor: "1s", webhook_rate: 0}
 keys: agent: {secret: "agent", agent: "nova", rate: {requests: 0, read: 0, write: 0}}
@@ -72,7 +72,7 @@ agents: nova: {servers: plain: {}, action_rules: ask: {tool: "plain.pid", verdic
 	f.live = fmt.Sprintf("servers: guarded: {url: %q, auth: oauth: {}}\nagents: nova: servers: guarded: {}\n", f.provider.URL)
 	for _, mode := range []string{"webhook", "push", "poll"} {
 		f.sources[mode] = eventserver.New(t.Context(), eventserver.Options{Modes: []string{mode}})
-		f.live += fmt.Sprintf("servers: %s: url: %q\nagents: nova: {servers: %[1]s: {}, subscriptions: %[1]s: {server: %[1]q, event: %[3]q}}\n",
+		f.live += fmt.Sprintf("servers: %s: {url: %q, auth: bearer: secret: \"token\"}\nagents: nova: {servers: %[1]s: {}, subscriptions: %[1]s: {server: %[1]q, event: %[3]q}}\n",
 			mode, f.listen(f.sources[mode])+"/mcp", eventserver.Event)
 	}
 

@@ -35,11 +35,12 @@ func startPostgres(t *testing.T) *postgres {
 	p.dir, err = os.MkdirTemp("", "duduclaw-postgres-")
 	r.Check(err)
 	t.Cleanup(func() { os.RemoveAll(p.dir) })
-	if os.Getuid() == 0 { // PostgreSQL refuses root, and nobody else can read root's tools
+	if os.Getuid() == 0 { // PostgreSQL refuses root, and the user who runs it instead needs an install that it can read
 		const nobody = 65534
 		p.unprivileged = &syscall.Credential{Uid: nobody, Gid: nobody}
 		r.Check(os.Chown(p.dir, nobody, nobody))
-		mustRun(t, exec.Command("sh", "-c", `cp -al "$0" "$1" || { rm -rf "$1" && cp -a "$0" "$1"; }`, filepath.Dir(p.bin), filepath.Join(p.dir, "tools")))
+		version := strings.Fields(mustRun(t, exec.Command(program, "--version")))[2]
+		mustRun(t, exec.Command("micromamba", "create", "-y", "-q", "-p", filepath.Join(p.dir, "tools"), "--override-channels", "-c", "conda-forge", "postgresql="+version))
 		p.bin = filepath.Join(p.dir, "tools", "bin")
 	}
 	_, p.port, _ = net.SplitHostPort(rig.FreeAddress(t))

@@ -222,7 +222,7 @@ func TestLiveResourcesGoWithTheLastReplicaThatDeclaresThem(t *testing.T) {
 	}
 
 	stranger := rig.New(t, f.base)
-	stranger.Env = append(stranger.Env, "DATABASE="+f.database.URL, "AGENT="+fleetAgentKey, "ADMIN="+fleetAdminKey)
+	stranger.Env = slices.Concat(old.Env, stranger.Env) // the later home wins
 	f.want("a replica with its own identity", stranger.Try("", "serve", "--bind", "127.0.0.1:0").Stderr, "another identity.key")
 }
 

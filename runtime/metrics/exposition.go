@@ -27,7 +27,7 @@ func label(pairs ...string) labels {
 type page struct{ bytes.Buffer }
 
 func (p *page) family(name, kind, help string, series map[labels]int64) {
-	fmt.Fprintf(p, "# HELP duduclaw_%s %s\n# TYPE duduclaw_%[1]s %[3]s\n", name, help, kind)
+	fmt.Fprintf(p, "# HELP %s %s\n# TYPE %[1]s %[3]s\n", name, help, kind)
 	for _, l := range slices.Sorted(maps.Keys(series)) {
 		p.sample(name, l, series[l])
 	}
@@ -37,7 +37,7 @@ func (p *page) sample(name string, l labels, value any) {
 	if l != "" {
 		l = "{" + l + "}"
 	}
-	fmt.Fprintf(p, "duduclaw_%s%s %v\n", name, l, value)
+	fmt.Fprintf(p, "%s%s %v\n", name, l, value)
 }
 
 // A histogram counts durations by server.

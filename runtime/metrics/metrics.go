@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"runtime"
 	"sync"
 	"time"
 
@@ -84,18 +85,19 @@ func (m *Metrics) ServeReady(w http.ResponseWriter, _ *http.Request) {
 
 func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var p page
-	p.family("build_info", "gauge", "The version that runs.", map[labels]int64{label("version", schema.Version()): 1})
+	p.family("duduclaw_build_info", "gauge", "The version that runs.", map[labels]int64{label("version", schema.Version()): 1})
 	if err := m.writeCounters(r.Context(), &p); err != nil {
 		http.Error(w, "cannot read the audit log: "+err.Error(), http.StatusInternalServerError)
 		return
 	}
-	p.histogram("call_duration_seconds", "Time that servers took over the gateway's tool calls.", m.calls)
-	p.histogram("event_lag_seconds", "Time from an event's own timestamp until it was stored.", m.eventLag)
+	p.histogram("duduclaw_call_duration_seconds", "Time that servers took over the gateway's tool calls.", m.calls)
+	p.histogram("duduclaw_event_lag_seconds", "Time from an event's own timestamp until it was stored.", m.eventLag)
+	p.family("go_goroutines", "gauge", "Goroutines that exist.", map[labels]int64{"": int64(runtime.NumGoroutine())})
 	up := map[labels]int64{"": 0}
 	if m.writeGauges(r.Context(), &p) == nil {
 		up[""] = 1
 	}
-	p.family("store_up", "gauge", "Whether the store answers. While it does not, its gauges are left out.", up)
+	p.family("duduclaw_store_up", "gauge", "Whether the store answers. While it does not, its gauges are left out.", up)
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	_, _ = p.WriteTo(w) // the scraper may have gone
 }
@@ -125,8 +127,8 @@ func (m *Metrics) writeCounters(ctx context.Context, p *page) error {
 			events[label("agent", key.agent, "server", key.server)] += count
 		}
 	}
-	p.family("calls_total", "counter", "Calls that the gate judged, in any process of this home.", calls)
-	p.family("events_total", "counter", "New events that this home stored.", events)
+	p.family("duduclaw_calls_total", "counter", "Calls that the gate judged, in any process of this home.", calls)
+	p.family("duduclaw_events_total", "counter", "New events that this home stored.", events)
 	return nil
 }
 
@@ -143,8 +145,8 @@ func (m *Metrics) writeGauges(ctx context.Context, p *page) error {
 	for _, c := range conditions {
 		states[label("kind", c.Kind, "state", string(c.State))]++
 	}
-	p.family("conditions", "gauge", "Live resources in each state, across all replicas.", states)
-	p.family("queue_depth", "gauge", "Work that waits to run, across all replicas.", map[labels]int64{"": int64(queued)})
-	p.family("approvals_pending", "gauge", "Approvals that wait for a person, across all replicas.", map[labels]int64{"": pending})
+	p.family("duduclaw_conditions", "gauge", "Live resources in each state, across all replicas.", states)
+	p.family("duduclaw_queue_depth", "gauge", "Work that waits to run, across all replicas.", map[labels]int64{"": int64(queued)})
+	p.family("duduclaw_approvals_pending", "gauge", "Approvals that wait for a person, across all replicas.", map[labels]int64{"": pending})
 	return nil
 }

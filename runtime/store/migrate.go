@@ -6,6 +6,7 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -18,13 +19,17 @@ import (
 
 // Each file is NNNN_feature.sql, and runs in one transaction. It is a template:
 // {{.Serial}} is the type of a primary key that counts up, and {{if .Postgres}}
-// sets apart what cannot be written once. A released file never changes.
+// sets apart what cannot be written once. A released file never changes,
+// and a new one needs a fixture: see TestEachKeptVersionMigrates.
 //
 //go:embed migrations/*.sql
 var migrationFiles embed.FS
 
-// migrate brings the schema up to date. The caller holds the migration lock.
-func (db *database) migrate(ctx context.Context) error {
+// newest stands for the last schema version.
+const newest = math.MaxInt64
+
+// migrate brings the schema up to a version. The caller holds the migration lock.
+func (db *database) migrate(ctx context.Context, target int64) error {
 	migrations, err := db.migrations()
 	if err != nil {
 		return err
@@ -53,7 +58,7 @@ func (db *database) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = provider.Up(ctx)
+	_, err = provider.UpTo(ctx, target)
 	return err
 }
 

@@ -45,7 +45,7 @@ func openPostgres(ctx context.Context, h *home.Home, url string) (*database, err
 	pool.SetConnMaxIdleTime(time.Minute)
 	db := &database{DB: pool, engine: &postgresEngine{pool, &advisoryLocks{config: config}}, postgres: true}
 	return db.prepare(ctx, func(ctx context.Context) error {
-		if err := db.migrate(ctx); err != nil {
+		if err := db.migrate(ctx, newest); err != nil {
 			return err
 		}
 		return db.checkIdentity(ctx, h)
@@ -114,7 +114,7 @@ func (e *postgresEngine) close() error {
 }
 
 // explain turns a failure to reach the database into ErrUnavailable, with a
-// reason that holds no part of the URL. Other errors pass.
+// reason that holds no part of the URL. Other errors pass, SQLite's with their fix.
 func explain(err error) error {
 	if err == nil || errors.Is(err, ErrUnavailable) || errors.Is(err, context.Canceled) {
 		return err
@@ -138,7 +138,7 @@ func explain(err error) error {
 	case network, errors.Is(err, driver.ErrBadConn), errors.Is(err, pgconn.ErrConnClosed), errors.Is(err, io.ErrUnexpectedEOF):
 		reason = "the connection to PostgreSQL was lost"
 	default:
-		return err
+		return explainSQLite(err)
 	}
 	return fmt.Errorf("%w: %s", ErrUnavailable, reason)
 }

@@ -14,7 +14,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/semaphore"
-	_ "modernc.org/sqlite" // the driver
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 
 	"duduclaw.dev/duduclaw/schema/home"
 )
@@ -25,6 +26,9 @@ const (
 	sqliteOptions = "_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)"
 	pollInterval  = 100 * time.Millisecond
 )
+
+var errDamaged = errors.New(`the home's state.db is damaged; restore it from a backup (move it aside, then run "duduclaw state import"), ` +
+	`or only move it aside, to start with no sign-ins, events or toolbox data`)
 
 type sqliteEngine struct {
 	pool    *sql.DB
@@ -43,13 +47,25 @@ func openSQLite(ctx context.Context, h *home.Home) (*database, error) {
 	return db.prepare(ctx, func(ctx context.Context) error {
 		err := createPrivately(h)
 		if err == nil {
-			err = db.migrate(ctx)
+			err = db.migrate(ctx, newest)
 		}
 		if err != nil {
-			return fmt.Errorf("cannot open %s: %w", h.StatePath(), err)
+			return fmt.Errorf("cannot open %s: %w", h.StatePath(), explainSQLite(err))
 		}
 		return nil
 	})
+}
+
+func explainSQLite(err error) error {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
+		switch failure.Code() & 0xff { // the rest is detail
+		case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
+			return errDamaged
+		case sqlite3.SQLITE_FULL:
+			return errors.New("the disk that holds the home is full; free some space")
+		}
+	}
+	return err
 }
 
 // createPrivately makes the file with our mode, which SQLite gives its journals too.

@@ -33,7 +33,7 @@ func openAudit(t testing.TB, h *Home, fileSize int64) func(AuditRecord) {
 func TestAuditLineHoldsEveryField(t *testing.T) {
 	want := AuditRecord{Time: time.Unix(1, 2).UTC(), Count: 3}
 	for field, value := range reflect.ValueOf(&want).Elem().Fields() {
-		if value.Kind() == reflect.String {
+		if value.Kind() == reflect.String && field.Name != "Host" { // which only a shared store adds
 			value.SetString(field.Name + "\n" + lineStart + "日本")
 		}
 	}
