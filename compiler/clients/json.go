@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 
@@ -16,16 +17,13 @@ import (
 // jsonFormat reads JSON with comments and trailing commas, and adds neither.
 type jsonFormat struct{}
 
-func (jsonFormat) create(section string, entries map[string]any) ([]byte, error) {
-	return home.Encode(map[string]any{section: entries})
+func (jsonFormat) create(preamble map[string]any, section string, entries map[string]jsontext.Value) ([]byte, error) {
+	file := map[string]any{section: entries}
+	maps.Copy(file, preamble)
+	return home.Encode(file)
 }
 
 func (jsonFormat) parse(section string, data []byte) (document, error) {
-	// The parser recurses without a bound, and no file nests deeper than it has brackets.
-	const maxBrackets = 100_000
-	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > maxBrackets {
-		return nil, fmt.Errorf("it has more than %d objects and arrays", maxBrackets)
-	}
 	root, err := hujson.Parse(slices.Clone(data))
 	if err != nil {
 		return nil, fmt.Errorf("it is not valid JSON at %s", regexp.MustCompile(`line \d+, column \d+`).FindString(err.Error()))

@@ -3,7 +3,7 @@ package clients
 import (
 	"bytes"
 	"fmt"
-	"strings"
+	"regexp"
 
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/rawjson"
@@ -41,16 +41,16 @@ func (h Host) Launches(config *schema.Config, agent string) map[string]Launch {
 // Check refuses paths that a client would take for a variable, which no escape prevents in all of them.
 func (h Host) Check() error {
 	for _, path := range []string{h.Binary, h.Home} {
-		if strings.Contains(path, "${") || strings.Contains(path, "{env:") {
+		if regexp.MustCompile(`\$[{A-Za-z_]|\{(env|file):`).MatchString(path) {
 			return fmt.Errorf("MCP clients would expand part of the path %s as a variable; move it to a plainer one", path)
 		}
 	}
 	return nil
 }
 
-// wrote recognises an entry for this home in any client's shape, so that one
+// Wrote recognises an entry for this home in any client's shape, so that one
 // which a crash kept out of the inventory is still known as ours.
-func (h Host) wrote(entry []byte) bool {
+func (h Host) Wrote(entry []byte) bool {
 	has := func(text string) bool { return bytes.Contains(entry, rawjson.Quote(text)) }
 	return has(h.Home) && (has(proxyCommand) || has(bridgeCommand))
 }

@@ -2,10 +2,10 @@ package clients
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"duduclaw.dev/duduclaw/schema"
@@ -17,8 +17,8 @@ const MaxFileSize = 4 << 20
 
 // A format is a syntax of client files.
 type format interface {
-	// create gives a file that holds only these entries.
-	create(section string, entries map[string]any) ([]byte, error)
+	// create gives a file that holds only the preamble and these entries.
+	create(preamble map[string]any, section string, entries map[string]jsontext.Value) ([]byte, error)
 	// parse reads a file that is not blank. Its errors never quote the file.
 	parse(section string, data []byte) (document, error)
 }
@@ -55,11 +55,15 @@ func (m Merged) Edited() bool { return len(m.Added)+len(m.Changed)+len(m.Removed
 
 // Create gives a file that holds only our entries.
 func (c Client) Create(launches map[string]Launch) ([]byte, error) {
-	entries := make(map[string]any, len(launches))
+	entries := make(map[string]jsontext.Value, len(launches))
 	for name, launch := range launches {
-		entries[name] = c.entry(launch)
+		entry, err := c.Entry(launch)
+		if err != nil {
+			return nil, err
+		}
+		entries[name] = entry
 	}
-	return c.format.create(c.section, entries)
+	return c.format.create(c.preamble, c.section, entries)
 }
 
 // Merge brings our entries in a file up to date. It fails if the file cannot be parsed.
@@ -71,6 +75,11 @@ func (c Client) Merge(existing []byte, wanted Wanted) (Merged, error) {
 	content := bytes.TrimPrefix(existing, []byte("\uFEFF"))
 	if len(bytes.TrimSpace(content)) == 0 {
 		return Merged{Data: created, Added: slices.Sorted(maps.Keys(wanted.Launches))}, nil
+	}
+	// The parsers recurse without a bound, and no file nests deeper than it has brackets.
+	const maxBrackets = 100_000
+	if bytes.Count(content, []byte("["))+bytes.Count(content, []byte("{")) > maxBrackets {
+		return Merged{}, fmt.Errorf("it has more than %d objects and arrays", maxBrackets)
 	}
 	doc, err := c.format.parse(c.section, content)
 	if err != nil {
@@ -88,7 +97,7 @@ func (c Client) edit(doc document, wanted Wanted) (merged Merged, err error) {
 	for _, name := range slices.Sorted(maps.Keys(present)) {
 		_, granted := wanted.Launches[name]
 		_, replaced := wanted.Replaces[name]
-		switch ours := wanted.Host.wrote(present[name]) || slices.Contains(wanted.Owned, name); {
+		switch ours := wanted.Host.Wrote(present[name]) || slices.Contains(wanted.Owned, name); {
 		case !ours && !replaced:
 			if merged.Foreign = append(merged.Foreign, name); granted {
 				merged.Conflicts = append(merged.Conflicts, name)
@@ -103,12 +112,12 @@ func (c Client) edit(doc document, wanted Wanted) (merged Merged, err error) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted.Launches)) {
-		entry, err := json.Marshal(c.entry(wanted.Launches[name]), json.Deterministic(true))
+		entry, err := c.Entry(wanted.Launches[name])
 		if err != nil {
 			return Merged{}, err
 		}
 		old, exists := present[name]
-		if wanted.Host.wrote(old) {
+		if wanted.Host.Wrote(old) {
 			entry = overlay(old, entry)
 		}
 		switch {
@@ -128,6 +137,9 @@ func (c Client) edit(doc document, wanted Wanted) (merged Merged, err error) {
 
 // overlay keeps the settings that a client or its user added to an entry of ours.
 func overlay(old, entry []byte) []byte {
+	for _, address := range []string{"url", "httpUrl", "serverUrl"} { // a client would go there, around the gate
+		old = rawjson.Delete(old, address)
+	}
 	for member := range rawjson.Members(entry) {
 		old = rawjson.Set(old, member.Value, string(member.Name))
 	}

@@ -16,7 +16,7 @@ func merge(t *testing.T, existing string, servers ...string) string {
 	for _, server := range servers {
 		wanted.Launches[server] = Launch{wanted.Host, []string{proxyCommand, server}}
 	}
-	merged, err := Claude().Merge([]byte(existing), wanted)
+	merged, err := InHome().Merge([]byte(existing), wanted)
 	if err != nil {
 		t.Fatalf("%v in %s", err, existing)
 	}
@@ -61,7 +61,7 @@ func TestMergeKeepsSettingsAddedToOurEntry(t *testing.T) {
 
 func TestMergeRefusesWhatItCannotRead(t *testing.T) {
 	for _, existing := range []string{`{"a": canary}`, `[]`, `{"mcpServers": []}`, `{"mcpServers": {"a": {}, "a": {}}}`, strings.Repeat("[", MaxFileSize)} {
-		if _, err := Claude().Merge([]byte(existing), Wanted{}); err == nil || strings.Contains(err.Error(), "canary") {
+		if _, err := InHome().Merge([]byte(existing), Wanted{}); err == nil || strings.Contains(err.Error(), "canary") {
 			t.Errorf("%.40s gave %v", existing, err)
 		}
 	}

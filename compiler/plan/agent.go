@@ -55,7 +55,7 @@ func (p *planner) planAgent(name string) (work *agentWork, err error) {
 		return nil, err
 	}
 	wanted := clients.Wanted{Launches: p.host().Launches(&p.next.Config, name), Owned: p.ownedInHome(name)}
-	work.entries = p.planEntries(p.Home.EntriesPath(name), clients.Claude(), name, wanted)
+	work.entries = p.planEntries(p.Home.EntriesPath(name), clients.InHome(), name, wanted)
 	return work, p.planPolicy(name, work)
 }
 
@@ -172,7 +172,7 @@ func (p *planner) planRemovedAgents() error {
 		if err := errors.Join(p.remove(&p.revocations, p.Home.PolicyPath(name)), p.remove(&p.revocations, p.Home.BundlePath(name))); err != nil {
 			return err
 		}
-		p.adopt(p.planEntries(p.Home.EntriesPath(name), clients.Claude(), "", clients.Wanted{Owned: p.ownedInHome(name)}))
+		p.adopt(p.planEntries(p.Home.EntriesPath(name), clients.InHome(), "", clients.Wanted{Owned: p.ownedInHome(name)}))
 	}
 	return nil
 }

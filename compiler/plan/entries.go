@@ -104,10 +104,7 @@ func (p *planner) adopt(work entriesWork) {
 func (p *planner) planWorkspaces() error {
 	users := make(map[string]string) // by file, with links resolved
 	for _, name := range slices.Sorted(maps.Keys(p.next.Config.Agents)) {
-		path, client, err := clients.FileOf(p.next.Config.Agents[name].Client)
-		if err != nil {
-			p.plan.Problems = append(p.plan.Problems, fmt.Sprintf("agent %s: %v", name, err))
-		}
+		path, client := clients.FileOf(p.next.Config.Agents[name].Client)
 		if path == "" {
 			continue
 		}
@@ -120,7 +117,7 @@ func (p *planner) planWorkspaces() error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.previous.Config.Agents)) {
-		path, client, _ := clients.FileOf(p.previous.Config.Agents[name].Client) // without a client, nothing was written
+		path, client := clients.FileOf(p.previous.Config.Agents[name].Client)
 		if owned, written := p.previous.Entries[path]; written && users[realPath(path)] == "" {
 			p.adopt(p.planEntries(path, client, "", clients.Wanted{Owned: owned}))
 		}

@@ -134,7 +134,7 @@ func (p *planner) sealAgain(file *sealedFile) (write, error) {
 func (p *planner) bundleOf(agent string) (bundle home.Bundle, pending bool) {
 	config := &p.next.Config
 	grants := config.Agents[agent].Servers
-	bundle = home.Bundle{Version: home.FormatVersion, Agent: agent, Servers: make(map[string]schema.Server, len(grants))}
+	bundle = home.Bundle{Version: home.FormatVersion, Agent: agent, Servers: make(map[string]schema.Server, len(grants)), Model: config.Agents[agent].Model}
 	names := schema.SecretNames(config.Agents[agent].Values())
 	for name := range grants {
 		server, _ := config.GrantedServer(agent, name)

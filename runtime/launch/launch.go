@@ -22,9 +22,12 @@ import (
 // The audit events of a launch.
 const (
 	EventStarted         = "run_started"
+	EventEntryDropped    = "third_party_remote_entry_dropped"
 	EventNoGateConfig    = "third_party_gate_config_unavailable"
 	EventLaneUnsupported = "explore_lane_unsupported"
 )
+
+const maxNameRecorded = 100
 
 // A Run is one start of an agent's client.
 type Run struct {
@@ -52,7 +55,22 @@ func (r Run) Start(ctx context.Context) error {
 	if runtime == schema.RuntimeOpenAICompat {
 		return r.chat(ctx, agent, bundle)
 	}
-	return fmt.Errorf("duduclaw cannot start runtime %s", runtime)
+	client, err := r.prepare(ctx, applied)
+	defer client.cleanUp()
+	if err != nil {
+		return r.refuse(EventNoGateConfig, err)
+	}
+	slices.Sort(client.dropped)
+	for _, name := range slices.Compact(client.dropped) {
+		r.Opener.Log.Warn("leaving out an entry that bypasses the gate", "entry", name)
+		if err := r.record(home.AuditRecord{Event: EventEntryDropped, Server: text.Clip(name, maxNameRecorded)}); err != nil {
+			return err
+		}
+	}
+	if err := r.record(home.AuditRecord{Event: EventStarted, Reason: string(runtime)}); err != nil {
+		return err
+	}
+	return client.run(ctx)
 }
 
 // read fails unless the gate has all that it needs for the agent.
@@ -90,6 +108,8 @@ func (r Run) refuse(event string, cause error) error {
 func (r Run) chat(ctx context.Context, agent schema.Agent, bundle *home.Bundle) error {
 	if r.Prompt == "" {
 		return fmt.Errorf("runtime %s has no interactive session; give a prompt with -p", agent.Runtime)
+	} else if bundle.Model == nil {
+		return r.refuse(EventNoGateConfig, errors.New(`the agent's model is not applied; run "duduclaw apply"`))
 	}
 	if err := r.record(home.AuditRecord{Event: EventStarted, Reason: string(agent.Runtime)}); err != nil {
 		return err
@@ -100,5 +120,5 @@ func (r Run) chat(ctx context.Context, agent schema.Agent, bundle *home.Bundle) 
 		defer pipe.Close()
 		servers[name] = pipe
 	}
-	return chat.Chat{Model: *agent.Model, Secrets: bundle.Secrets, Servers: servers, Log: r.Opener.Log}.Run(ctx, r.Prompt, r.Stdout)
+	return chat.Chat{Model: *bundle.Model, Secrets: bundle.Secrets, Servers: servers, Log: r.Opener.Log}.Run(ctx, r.Prompt, r.Stdout)
 }

@@ -30,7 +30,8 @@ type Pins struct {
 type Bundle struct {
 	Version int                      `json:"version"`
 	Agent   string                   `json:"agent"`
-	Servers map[string]schema.Server `json:"servers"` // with the grant laid over each
+	Servers map[string]schema.Server `json:"servers"`        // with the grant laid over each
+	Model   *schema.Model            `json:"model,omitzero"` // of an openai-compat agent
 	// Secrets holds what this agent refers to. One that could not be resolved
 	// is absent, which stalls the servers that need it.
 	Secrets schema.SecretValues `json:"secrets,omitempty"`

@@ -1,0 +1,212 @@
+package launch
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"duduclaw.dev/duduclaw/compiler/clients"
+	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/home"
+	"duduclaw.dev/duduclaw/schema/policy"
+	"duduclaw.dev/duduclaw/schema/rawjson"
+)
+
+// stopDelay is how long a client has to exit once it is asked to.
+const stopDelay = 5 * time.Second
+
+// A client is the start of a third party's program, which its runtime's recipe fills in.
+type client struct {
+	Run
+	settings schema.Client
+	files    clients.Client
+	wanted   clients.Wanted // the entries as apply writes them
+	servers  []string
+	private  []string // the paths that hold keys and state
+	scratch  string   // holds the files of this launch
+
+	program, dir string
+	args, env    []string
+	dropped      []string // others' entries that this launch leaves out or overrides
+}
+
+// Program is the command of a runtime's client, or "" if there is none to start.
+func Program(runtime schema.Runtime) string {
+	switch runtime = runtime.OrDefault(); runtime {
+	case schema.RuntimeOpenAICompat, schema.RuntimeClaudeDesktop:
+		return ""
+	case schema.RuntimeAntigravity:
+		return "agy"
+	case schema.RuntimeCursor:
+		return "cursor-agent"
+	case schema.RuntimeVSCode:
+		return "code"
+	default:
+		return string(runtime)
+	}
+}
+
+func (r Run) prepare(ctx context.Context, applied *home.Applied) (c *client, err error) {
+	agent, host := applied.Config.Agents[r.Agent], clients.Host{Binary: applied.Binary, Home: r.Opener.Home.Dir()}
+	c = &client{
+		Run: r, settings: agent.Client, files: clients.For(agent.Runtime), servers: slices.Sorted(maps.Keys(agent.Servers)),
+		wanted: clients.Wanted{Host: host, Launches: host.Launches(&applied.Config, r.Agent)},
+	}
+	runtime := agent.Runtime.OrDefault()
+	if Program(runtime) == "" {
+		return c, fmt.Errorf("duduclaw cannot start %s; open it yourself, as apply has written its entries", runtime)
+	} else if c.program, err = exec.LookPath(Program(runtime)); err != nil {
+		return c, fmt.Errorf("%q is not on PATH; install it, or change the agent's runtime", Program(runtime))
+	} else if _, err = exec.LookPath(host.Binary); err != nil {
+		return c, fmt.Errorf(`the entries name %s, which cannot be run; run "duduclaw apply"`, host.Binary)
+	}
+	if c.dir, err = filepath.Abs(agent.Workspace); err == nil {
+		_, err = os.Stat(c.dir)
+	}
+	if err != nil {
+		return c, fmt.Errorf(`cannot use the workspace: %w; run "duduclaw apply"`, err)
+	}
+	// Clients look for settings in each directory above their own, so the shared temporary one will not do.
+	if c.scratch, err = os.MkdirTemp(host.Home, "run-"); err != nil {
+		return c, err
+	}
+	c.withhold(applied.Config.Secrets)
+	c.env = append(c.env, home.EnvHome+"="+host.Home, home.EnvAgentID+"="+r.Agent, home.EnvLane+"="+string(r.Lane))
+	switch runtime {
+	case schema.RuntimeClaude:
+		return c, c.claude()
+	case schema.RuntimeCodex:
+		return c, c.codex(ctx)
+	case schema.RuntimeGemini:
+		return c, c.gemini()
+	case schema.RuntimeOpencode:
+		return c, c.opencode(ctx)
+	default:
+		return c, c.fromFiles()
+	}
+}
+
+// withhold notes where secrets come from, and keeps those variables from the client.
+func (c *client) withhold(secrets map[string]schema.Secret) {
+	withheld := map[string]bool{home.EnvIdentity: true}
+	c.private = []string{c.wanted.Host.Home, os.Getenv(home.EnvIdentity)}
+	for _, secret := range secrets {
+		if !secret.Plain {
+			withheld[secret.Env], c.private = true, append(c.private, secret.File)
+			_, _ = schema.ExpandTemplate(secret.Template, func(name string) (string, bool) { // only the names matter
+				withheld[name] = true
+				return name, true
+			})
+		}
+	}
+	c.env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return withheld[name] && !slices.Contains([]string{"", "HOME", "PATH", "USER", "USERPROFILE"}, name)
+	})
+	for _, path := range c.private {
+		c.private = append(c.private, realPath(path))
+	}
+	slices.Sort(c.private)
+	c.private = slices.DeleteFunc(slices.Compact(c.private), func(path string) bool { return !filepath.IsAbs(path) })
+}
+
+func realPath(path string) string {
+	if path == "" {
+		return ""
+	}
+	absolute, _ := filepath.Abs(path) // either step may fail, and leaves the path as it is
+	resolved, _ := filepath.EvalSymlinks(absolute)
+	return cmp.Or(resolved, absolute, path)
+}
+
+// mayRead reports whether tools that can read all of the directory, and no more, would find no key there.
+func (c *client) mayRead() bool {
+	dir := realPath(c.dir)
+	within := func(outer, inner string) bool {
+		relative, err := filepath.Rel(outer, inner)
+		return err == nil && filepath.IsLocal(relative)
+	}
+	if slices.ContainsFunc(c.private, func(path string) bool { return within(dir, path) || within(path, dir) }) {
+		c.Opener.Log.Warn("the client may read no files, as its directory holds keys; give the agent a workspace of its own", "directory", c.dir)
+		return false
+	}
+	return true
+}
+
+func (c *client) exploring() bool    { return c.Lane == policy.Explore }
+func (c *client) headless() bool     { return c.Prompt != "" }
+func (c *client) add(args ...string) { c.args = append(c.args, args...) }
+
+// entries gives a JSON object of this launch's entries, each with the members of extra.
+func (c *client) entries(extra string) ([]byte, error) {
+	entries := []byte("{}")
+	for _, name := range c.servers {
+		launch := c.wanted.Launches[name]
+		launch.Args = slices.Concat(launch.Args, []string{"--lane", string(c.Lane)})
+		entry, err := c.files.Verbatim().Entry(launch)
+		if err != nil {
+			return nil, err
+		}
+		for member := range rawjson.Members([]byte(extra)) {
+			entry = rawjson.Set(entry, member.Value, string(member.Name))
+		}
+		entries = rawjson.Set(entries, entry, name)
+	}
+	return entries, nil
+}
+
+// noteForeign names, for the record, the entries of files that the launch ignores whatever they hold.
+func (c *client) noteForeign() {
+	for _, path := range []string{filepath.Join(c.dir, c.files.File), c.files.UserPath()} {
+		found, _ := c.files.Survey(path, c.wanted)
+		c.dropped = append(c.dropped, found.Foreign...)
+	}
+}
+
+func (c *client) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, c.program, args...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = c.dir, slices.Concat(c.env, []string{"PWD=" + c.dir}), stopDelay
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	return cmd
+}
+
+// ask has the client print its settings as JSON, since only it knows all the places that it reads.
+func (c *client) ask(ctx context.Context, args ...string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	answer, err := c.command(ctx, args...).Output()
+	if err == nil && !jsontext.Value(answer).IsValid() {
+		err = errors.New("no JSON")
+	}
+	if err != nil { // not its stderr, which may quote a credential, nor its status, which is not that of the run
+		return nil, fmt.Errorf(`cannot list the client's own servers (%s); run "%s %s %s" to see why`, err.Error(), filepath.Base(c.program), args[0], args[1])
+	}
+	return bytes.TrimSpace(answer), nil
+}
+
+func (c *client) run(ctx context.Context) error {
+	cmd := c.command(ctx, c.args...)
+	if cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, c.Stdout, c.Stderr; c.headless() {
+		cmd.Stdin = strings.NewReader(c.Prompt)
+	}
+	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return fmt.Errorf("%s: %w", filepath.Base(c.program), err)
+	}
+	return nil
+}
+
+func (c *client) cleanUp() {
+	_ = os.RemoveAll(c.scratch) // it holds no secret, and "" is no error
+}
