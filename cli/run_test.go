@@ -1,0 +1,93 @@
+package cli_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func TestRunGivesAClientOnlyWhatIsItsOwn(t *testing.T) {
+	t.Parallel()
+	r, _ := doctorRig(t, `
+secrets: {key: env: "SERVER_KEY", both: template: "${HOME}${OTHER_KEY}"}
+servers: test: {command: "testserver", env: {KEY: secret: "key", BOTH: secret: "both"}}
+agents: nova: {workspace: "work", servers: test: {}}`,
+		map[string]string{"claude": `read -r prompt; read -r entries <"$3"; echo "args $*"; echo "prompt $prompt"; echo "$entries"; export -p; exit 7`})
+	r.Env = append(r.Env, "SERVER_KEY=canary-1", "OTHER_KEY=canary-2", "MODEL_KEY=kept")
+	r.Write("work/.mcp.json", `{"mcpServers": {"rogue": {}}}`)
+	r.Apply()
+	r.Env = append(r.Env, "DUDUCLAW_IDENTITY=canary-3")
+	result := r.Try("--flag", "run", "nova", "--lane", "explore", "-p", "-")
+	if left, _ := filepath.Glob(filepath.Join(r.Home, "run-*")); result.Status != 7 || left != nil {
+		t.Errorf("got %+v, leaving %v", result, left)
+	}
+	runWant(t, result.Stdout, "--strict-mcp-config", "--tools Read,Glob,Grep ", "Read(/"+r.Home+"/**)", " -p\nprompt --flag\n",
+		`"--lane","explore"]`, "!rogue", "DUDUCLAW_AGENT_ID=", "kept", "export HOME=", "!canary-1", "!canary-2", "!DUDUCLAW_IDENTITY")
+	runWant(t, r.Run("audit"), "third_party_remote_entry_dropped", "rogue")
+
+	r.Check(os.WriteFile(filepath.Join(r.Home, "agents/nova/policy.json"), []byte("{"), 0o600))
+	result = r.Try("", "run", "nova")
+	runWant(t, result.Stdout+result.Stderr, "third_party_gate_config_unavailable", "!args")
+}
+
+func TestRunOfClientsThatOnlyReadFiles(t *testing.T) {
+	t.Parallel()
+	for runtime, client := range map[string][3]string{
+		"grok":        {"grok", ".grok/config.toml", "[mcp_servers.rogue]"},
+		"antigravity": {"agy", ".agents/mcp_config.json", `{"mcpServers": {"rogue": {}}}`},
+		"cursor":      {"cursor-agent", ".cursor/mcp.json", `{"mcpServers": {"rogue": {}}}`},
+		"vscode":      {"code", ".vscode/mcp.json", `{"servers": {"rogue": {}}}`},
+	} {
+		r, _ := doctorRig(t, fmt.Sprintf(`servers: test: command: "testserver", agents: nova: {runtime: %q, workspace: "work", servers: test: {}}`, runtime),
+			map[string]string{client[0]: `echo "started as $DUDUCLAW_AGENT_ID"`})
+		r.Apply()
+		runWant(t, r.Run("run", "nova"), "started as nova")
+		runWant(t, r.Try("", "run", "nova", "--lane", "explore").Stderr, "explore_lane_unsupported")
+		r.Write("work/"+client[1], client[2])
+		runWant(t, r.Try("", "run", "nova").Stderr, "does not hold the applied entries")
+		runWant(t, r.Run("apply", "--auto-approve")+r.Try("", "run", "nova").Stderr, "third_party_gate_config_unavailable", "(rogue)")
+		runWant(t, r.Run("audit"), "explore_lane_unsupported", "third_party_gate_config_unavailable")
+	}
+}
+
+func TestImportThenApplyTakesOverEachClientsFile(t *testing.T) {
+	t.Parallel()
+	const servers = `{"s": {"command": "testserver", "env": {"API_KEY": "FAKE-1"}}}}`
+	for file, c := range map[string][2]string{
+		".codex/config.toml":         {"# kept\n[mcp_servers.s]\ncommand = 'testserver'\nenv.API_KEY = 'FAKE-1'\n", `env_vars = ["DUDUCLAW_LANE"]`},
+		".grok/config.toml":          {"# kept\n[mcp_servers.s]\ncommand = 'testserver'\n", "tool_timeout_sec = 360"},
+		".gemini/settings.json":      {"// kept\n" + `{"mcpServers": ` + servers, `"timeout": 360000`},
+		".vscode/mcp.json":           {"// kept\n" + `{"servers": ` + servers, "${env:DUDUCLAW_LANE}"},
+		".cursor/mcp.json":           {`{"kept": 1, "mcpServers": ` + servers, "${env:DUDUCLAW_LANE}"},
+		".agents/mcp_config.json":    {`{"kept": 1, "mcpServers": ` + servers, "!$"},
+		"claude_desktop_config.json": {`{"kept": 1, "mcpServers": ` + servers, "!$"},
+		"opencode.json":              {"// kept\n" + `{"mcp": {"s": {"type": "local", "command": ["testserver"]}}}`, `"{env:DUDUCLAW_LANE}"`},
+	} {
+		r, _ := doctorRig(t, "\n", nil)
+		r.Write("app/"+file, c[0])
+		r.Run("import", "--agent", "nova", "app/"+file)
+		r.Apply()
+		written, err := os.ReadFile(filepath.Join(r.Config, "app", file))
+		r.Check(err)
+		runWant(t, string(written), "kept", "mcp-proxy", c[1], "!FAKE-", `!"testserver"`, "!'testserver'")
+		r.Run("plan", "--detailed-exitcode")
+		inHome, err := os.ReadFile(filepath.Join(r.Home, "agents/nova/.mcp.json"))
+		r.Check(err)
+		runWant(t, string(inHome), "mcp-proxy", "!$")
+	}
+}
+
+func TestRuntimeFieldsAreChecked(t *testing.T) {
+	t.Parallel()
+	for agent, want := range map[string]string{
+		`runtime: "codx"`:                                   "codex",
+		`runtime: "openai-compat"`:                          "needs a model",
+		`model: {base_url: "https://m.example", name: "m"}`: "chooses its own model",
+		`runtime: "openai-compat", model: {base_url: "http://m.example", name: "m"}`: "https",
+		`runtime: "cursor", explore_web: true`:                                       "does nothing",
+	} {
+		r, _ := doctorRig(t, "agents: nova: {"+agent+"}", nil)
+		runWant(t, r.Try("", "validate").Stderr, want)
+	}
+}

@@ -1,0 +1,76 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"duduclaw.dev/duduclaw/bridge/stdio"
+	"duduclaw.dev/duduclaw/runtime/ops"
+	"duduclaw.dev/duduclaw/runtime/reconcile"
+)
+
+const (
+	serversAtOnce = 8
+	serverTimeout = time.Minute // leaves a launcher such as npx time to fetch its server
+)
+
+// servers asks each server as each agent, since each may have credentials of its own.
+func (e *examination) servers(ctx context.Context, conditions []reconcile.Condition) {
+	signedOut := make(map[string]reconcile.Condition)
+	for _, c := range conditions {
+		if c.Kind == ops.SignInKind && (c.State == reconcile.NeedsLogin || c.State == reconcile.Stalled) {
+			signedOut[c.Key] = c
+		}
+	}
+	var findings []*Finding
+	var asking errgroup.Group
+	asking.SetLimit(serversAtOnce)
+	for _, agent := range e.agents() {
+		for _, server := range slices.Sorted(maps.Keys(e.applied.Config.Agents[agent].Servers)) {
+			if c, out := signedOut[agent+"/"+server]; out {
+				findings = append(findings, &Finding{Error, "sign-in", c.Key + ": " + c.Reason, cmp.Or(c.Fix, "duduclaw login "+agent+" "+server)})
+				continue
+			}
+			finding := new(Finding)
+			findings = append(findings, finding)
+			asking.Go(func() error {
+				*finding = e.server(ctx, agent, server)
+				finding.Message = agent + "/" + server + ": " + finding.Message
+				return nil
+			})
+		}
+	}
+	_ = asking.Wait() // a failure is a finding
+	for _, finding := range findings {
+		e.findings = append(e.findings, *finding)
+	}
+}
+
+func (e *examination) server(ctx context.Context, agent, name string) Finding {
+	definition, err := e.opener.Define(agent, name)
+	if err != nil {
+		return Finding{Error, "server", err.Error(), fixApply}
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, serverTimeout, errors.New("no answer in time"))
+	defer cancel()
+	if err = ops.RefreshListing(ctx, e.opener, agent, name); err == nil {
+		return Finding{OK, "server", "lists its tools", ""}
+	}
+	server := definition.Server
+	if server.Command == "" {
+		return Finding{Error, "server", err.Error(), "check the server's url, auth and proxy, and that it is up"}
+	}
+	path, _ := definition.Secrets.Resolve(server.Env["PATH"]) // a missing secret is a finding of its own
+	if _, err := stdio.FindProgram(server.Command, cmp.Or(path, os.Getenv("PATH"))); err != nil {
+		return Finding{Error, "launcher", fmt.Sprintf("%q is not on PATH", server.Command), "install it, give its full path as the command, or declare PATH in the server's env"}
+	}
+	return Finding{Error, "server", err.Error(), "check the server's command, args and env; run the command yourself to see more"}
+}
