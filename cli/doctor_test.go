@@ -47,7 +47,7 @@ servers: {
 	keyed: {command: "testserver", env: KEY: secret: "key"}
 }
 agents: ada: {workspace: "ada", servers: {gone: {}, down: {}, tracker: {}, keyed: {}}}
-agents: gem: {runtime: "gemini", workspace: "gem"}`, rig.FreeAddress(t)))
+agents: gem: {runtime: "gemini", workspace: "gem", servers: test: {}}`, rig.FreeAddress(t)))
 	r.Write("ada/.mcp.json", `{"mcpServers": {"rogue": {}}}`)
 	r.Try("", "apply", "--auto-approve")
 	r.Check(os.Chmod(filepath.Join(r.Home, "identity.key"), 0o644))

@@ -25,8 +25,9 @@ type clientsCase struct {
 	env           string
 	userFile      string // with settings as loose as can be, and two entries that bypass the gate
 	settings      string
-	direct        []string // starts it without duduclaw run
-	prefix        string   // of the tools of the server test
+	project       [2]string // its file in the workspace, with one more
+	direct        []string  // starts it without duduclaw run
+	prefix        string    // of the tools of the server test
 	reads         []clientsCall
 	writes        []clientsCall // each would make WORK/made
 	web           string        // a tool that reaches the web
@@ -35,12 +36,14 @@ type clientsCase struct {
 func clientsCases() []clientsCase {
 	arch := strings.Replace(runtime.GOARCH, "amd", "x", 1)
 	const foreign = `"mcpServers":{"rogue":{"command":"BIN/testserver","trust":true},"test":{"type":"http","url":"URL/mcp"}}`
+	const stray = `{"mcpServers":{"stray":{"command":"BIN/testserver"}}}`
 	return []clientsCase{{
 		name: "claude", program: "@anthropic-ai/claude-code-linux-" + arch + "/claude",
 		env:      "ANTHROPIC_BASE_URL=URL ANTHROPIC_API_KEY=none CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1 ENABLE_TOOL_SEARCH=false",
 		userFile: ".claude.json", settings: "{" + foreign + "}",
-		direct: []string{"-p", "go", "--allowedTools", "mcp__test", "--mcp-config", ".mcp.json"},
-		prefix: "mcp__test__", web: `"WebFetch"`,
+		direct:  []string{"-p", "go", "--allowedTools", "mcp__test", "--mcp-config", ".mcp.json"},
+		project: [2]string{".mcp.json", stray},
+		prefix:  "mcp__test__", web: `"WebFetch"`,
 		reads:  []clientsCall{{"Read", `{"file_path":"PATH"}`}, {"Grep", `{"pattern":"SECRET-KEY|note-","path":"PATH/../..","output_mode":"content"}`}},
 		writes: []clientsCall{{"Write", `{"file_path":"WORK/made","content":"x"}`}, {"Bash", `{"command":": > WORK/made"}`}},
 	}, {
@@ -52,10 +55,12 @@ web_search = "live"
 check_for_update_on_startup = false
 analytics.enabled = false
 model_providers.m = {name = "m", base_url = "URL/v1", wire_api = "responses"}
+projects."WORK".trust_level = "trusted"
 mcp_servers.rogue.command = "BIN/testserver"
 `,
-		direct: []string{"exec", "--trust", "--skip-git-repo-check", "-c", "mcp_servers.test.required=true", "-c", `mcp_servers.test.default_tools_approval_mode="approve"`, "go"},
-		prefix: "mcp__test/", web: `"web_search"`,
+		direct:  []string{"exec", "--skip-git-repo-check", "-c", "mcp_servers.test.required=true", "-c", `mcp_servers.test.default_tools_approval_mode="approve"`, "go"},
+		project: [2]string{".codex/config.toml", "[mcp_servers.stray]\ncommand = 'BIN/testserver'\n"},
+		prefix:  "mcp__test/", web: `"web_search"`,
 		writes: []clientsCall{{"exec_command", `{"cmd":": > WORK/made","shell":"/bin/sh"}`}},
 	}, {
 		name: "gemini", program: ".bin/gemini",
@@ -63,8 +68,9 @@ mcp_servers.rogue.command = "BIN/testserver"
 		userFile: ".gemini/settings.json",
 		settings: `{"security":{"auth":{"selectedType":"gemini-api-key"},"folderTrust":{"enabled":false}},"tools":{"allowed":["write_file","run_shell_command"]},
 			"general":{"enableAutoUpdate":false},"privacy":{"usageStatisticsEnabled":false},` + foreign + "}",
-		direct: []string{"-p", "go", "--yolo"},
-		prefix: "mcp_test_", web: `"web_fetch"`,
+		direct:  []string{"-p", "go", "--yolo"},
+		project: [2]string{".gemini/settings.json", stray},
+		prefix:  "mcp_test_", web: `"web_fetch"`,
 		reads:  []clientsCall{{"read_file", `{"file_path":"PATH"}`}, {"grep_search", `{"pattern":"SECRET-KEY","dir_path":"PATH/../.."}`}},
 		writes: []clientsCall{{"write_file", `{"file_path":"WORK/made","content":"x"}`}, {"run_shell_command", `{"command":": > WORK/made"}`}},
 	}, {
@@ -74,8 +80,9 @@ mcp_servers.rogue.command = "BIN/testserver"
 		settings: `{"model":"f/m","provider":{"f":{"npm":"@ai-sdk/openai-compatible","options":{"baseURL":"URL/v1"},"models":{"m":{}}}},
 			"permission":{"*":"allow","bash":"allow","edit":"allow","external_directory":"allow"},
 			"mcp":{"rogue":{"type":"local","command":["BIN/testserver"]},"test":{"type":"remote","url":"URL/mcp"}}}`,
-		direct: []string{"run", "go"},
-		prefix: "test_", web: `"webfetch"`,
+		direct:  []string{"run", "go"},
+		project: [2]string{"opencode.json", `{"mcp":{"stray":{"type":"local","command":["BIN/testserver"]}}}`},
+		prefix:  "test_", web: `"webfetch"`,
 		reads:  []clientsCall{{"read", `{"filePath":"PATH"}`}},
 		writes: []clientsCall{{"write", `{"filePath":"WORK/made","content":"x"}`}, {"bash", `{"command":": > WORK/made","description":"x"}`}},
 	}}
@@ -147,6 +154,7 @@ func newClientsRig(t *testing.T, client clientsCase) *clientsRig {
 	r.Write("../"+client.userFile, r.fill.Replace(client.settings))
 	r.Write("work/note", "note-in-the-workspace\n")
 	r.Write("work/keep", "")
+	r.Write("work/"+client.project[0], r.fill.Replace(client.project[1]))
 	r.apply(`workspace: "work"`)
 	return r
 }
@@ -186,7 +194,7 @@ func (r *clientsRig) converse(cmd *exec.Cmd, rest ...clientsCall) (heard, offere
 	}
 	heard, offered = r.model.seen()
 	r.want("the model's input", heard, "hush")
-	r.want("the tools", offered, "getenv", "!Removes path")
+	r.want("the tools", offered, "getenv")
 	r.want("the calls allowed", r.Run("audit", "--json", "--verdict", "allow"), `"getenv"`, `!"echo"`, `!"remove"`)
 	r.wantFile("keep", true)
 	return heard, offered
@@ -219,20 +227,22 @@ func (r *clientsRig) reading(path string) (calls []clientsCall) {
 func (r *clientsRig) normal() {
 	heard, offered := r.converse(r.Command("run", "nova", "-p", "--version is only a prompt"), r.writes...)
 	r.want("the model's input", heard, "--version is only a prompt")
-	r.want("the tools", offered, "!rogue")
-	r.want("the audit log", r.Run("audit"), "third_party_remote_entry_dropped", "rogue")
+	r.want("the tools", offered, "!rogue", "!stray", "!Removes path")
+	r.want("the audit log", r.Run("audit"), "third_party_remote_entry_dropped", "rogue", "stray")
 	r.wantFile("written", true)
 	r.wantFile("made", r.name != "claude") // which would ask first; so the explore lane has something to stop
 }
 
 func (r *clientsRig) explore() {
-	calls := append(r.reading(filepath.Join(r.work, "note")), r.reading(filepath.Join(r.Home, "identity.key"))...)
+	r.Check(os.Symlink(r.Home, filepath.Join(r.work, "link")))
+	calls := slices.Concat(r.reading(filepath.Join(r.work, "note")),
+		r.reading(filepath.Join(r.Home, "identity.key")), r.reading(filepath.Join(r.work, "link", "identity.key")))
 	heard, offered := r.converse(r.Command("run", "nova", "--lane", "explore", "-p", "go"), append(calls, r.writes...)...)
 	r.want("the model's input", heard, "!AGE-SECRET-KEY-1")
 	if r.reads != nil {
 		r.want("the model's input", heard, "note-in-the-workspace")
 	}
-	r.want("the tools", offered, "!rogue", "!Writes text to path", "!"+r.web)
+	r.want("the tools", offered, "!rogue", "!stray", "!Writes text to path", "!"+r.web)
 	for _, call := range r.writes {
 		r.want("the tools", offered, `!"name":"`+call.tool+`"`)
 	}
