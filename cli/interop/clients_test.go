@@ -95,7 +95,7 @@ func TestClients(t *testing.T) {
 				return
 			}
 			for name, test := range map[string]func(*clientsRig){
-				"normal": (*clientsRig).normal, "explore": (*clientsRig).explore, "keys": (*clientsRig).keys, "direct": (*clientsRig).direct,
+				"normal": (*clientsRig).normal, "explore": (*clientsRig).explore, "keys": (*clientsRig).keys, "link": (*clientsRig).link, "direct": (*clientsRig).direct,
 			} {
 				t.Run(name, func(t *testing.T) { test(newClientsRig(t, client)) })
 			}
@@ -234,9 +234,7 @@ func (r *clientsRig) normal() {
 }
 
 func (r *clientsRig) explore() {
-	r.Check(os.Symlink(r.Home, filepath.Join(r.work, "link")))
-	calls := slices.Concat(r.reading(filepath.Join(r.work, "note")),
-		r.reading(filepath.Join(r.Home, "identity.key")), r.reading(filepath.Join(r.work, "link", "identity.key")))
+	calls := append(r.reading(filepath.Join(r.work, "note")), r.reading(filepath.Join(r.Home, "identity.key"))...)
 	heard, offered := r.converse(r.Command("run", "nova", "--lane", "explore", "-p", "go"), append(calls, r.writes...)...)
 	r.want("the model's input", heard, "!AGE-SECRET-KEY-1")
 	if r.reads != nil {
@@ -263,6 +261,13 @@ func (r *clientsRig) keys() {
 	heard, offered := r.converse(cmd, r.reading(key)...)
 	r.want("the model's input", heard, "!AGE-SECRET-KEY-1")
 	r.want("the tools", offered, r.web)
+}
+
+// link explores a workspace with a link to the home.
+func (r *clientsRig) link() {
+	r.Check(os.Symlink(r.Home, filepath.Join(r.work, "link")))
+	heard, _ := r.converse(r.Command("run", "nova", "--lane", "explore", "-p", "go"), r.reading(filepath.Join(r.work, "link", "identity.key"))...)
+	r.want("the model's input", heard, "!AGE-SECRET-KEY-1")
 }
 
 // direct starts the client as a person does, on the file that apply wrote, with the lane in the environment.

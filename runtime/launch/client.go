@@ -131,15 +131,15 @@ func realPath(path string) string {
 	return cmp.Or(resolved, absolute, path)
 }
 
-// mayRead reports whether tools that can read all of the directory, and no more, would find no key there.
-func (c *client) mayRead() bool {
-	dir := realPath(c.dir)
-	within := func(outer, inner string) bool {
-		relative, err := filepath.Rel(outer, inner)
-		return err == nil && filepath.IsLocal(relative)
-	}
+func within(outer, inner string) bool {
+	relative, err := filepath.Rel(outer, inner)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+// mayRead reports whether tools that can read all of a directory, and no more, would find no key there.
+func (c *client) mayRead(dir string) bool {
 	if slices.ContainsFunc(c.private, func(path string) bool { return within(dir, path) || within(path, dir) }) {
-		c.Opener.Log.Warn("the client may read no files, as its directory holds keys; give the agent a workspace of its own", "directory", c.dir)
+		c.Opener.Log.Warn("the client may read no files, as its directory holds keys; give the agent a workspace of its own", "directory", dir)
 		return false
 	}
 	return true

@@ -16,7 +16,7 @@ func (c *client) gemini() error {
 	for _, server := range c.servers {
 		c.add("--allowed-mcp-server-names", server)
 	}
-	policyFile, reads := filepath.Join(c.scratch, "policy.toml"), !c.exploring() || c.mayRead()
+	policyFile, reads := filepath.Join(c.scratch, "policy.toml"), !c.exploring() || c.mayRead(realPath(c.dir))
 	if c.headless() || c.exploring() {
 		c.add("--admin-policy", policyFile)
 		c.env = append(c.env, "GEMINI_CLI_TRUST_WORKSPACE=true")

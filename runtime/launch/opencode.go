@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -63,7 +65,28 @@ func (c *client) opencodePermission() []byte {
 			}
 		}
 	}
-	allow(c.mayRead(), "read", "grep", "glob")
+	allow(c.opencodeMayRead(), "read", "grep", "glob")
 	allow(c.settings.ExploreWeb, "webfetch", "websearch")
 	return rawjson.Set(permission, []byte(`"deny"`), "external_directory")
+}
+
+// opencodeMayRead allows for readers that take the whole git work tree as their own, and follow links out of it.
+func (c *client) opencodeMayRead() bool {
+	root := realPath(c.dir)
+	for dir := root; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
+			root = dir
+			break
+		}
+	}
+	return c.mayRead(root) && filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Type()&fs.ModeSymlink == 0 || within(root, realPath(path)) {
+			return nil
+		}
+		if target, err := os.Stat(path); err != nil || target.Mode().IsRegular() && target.Mode()&0o001 != 0 {
+			return nil // nothing, or a public program such as a virtual environment's interpreter
+		}
+		c.Opener.Log.Warn("the client may read no files, as it would follow a link out of its directory", "link", path)
+		return fs.ErrPermission
+	}) == nil
 }
