@@ -58,6 +58,9 @@ func (a *app) commitAddition(c *cli.Context, addition *ops.Addition, report any,
 		a.say(`Secret %s has no value yet; run "duduclaw secret set %[1]s".`, name)
 	}
 	a.say("Review it, then %s.", next)
+	if len(addition.Unlocked) > 0 {
+		a.say(`The config has a lock file, so the new tools are refused until you run "duduclaw lock %s" and apply.`, strings.Join(addition.Unlocked, " "))
+	}
 	return nil
 }
 

@@ -55,6 +55,17 @@ func TestImportThatWritesNothingLeavesNoTrace(t *testing.T) {
 	reviewExpect(r, 0, "-C new apply --auto-approve")
 }
 
+func TestImportSaysWhatNeedsLocking(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, "")
+	r.Write("duduclaw.lock", `{"version": 1, "servers": {}}`)
+	r.Write("mcp.json", `{"mcpServers": {"up": {"command": "testserver"}}}`)
+	reviewExpect(r, 0, "import --agent nova mcp.json", `"duduclaw lock up"`)
+	r.Run("lock", "up")
+	r.Apply()
+	reviewExpect(r, 0, "tools nova", "echo")
+}
+
 func TestSearchAndAddFromARegistry(t *testing.T) {
 	t.Parallel()
 	entry := func(name, version, status string) string {

@@ -48,7 +48,7 @@ func (f *File) readServers(root object, scope string) error {
 		return err
 	}
 	if delete(root, "$schema"); len(root) > 0 {
-		f.notes = append(f.notes, "the client's own settings are not carried over: "+text.Clip(strings.Join(sortedKeys(root), ", "), 400))
+		f.notes = append(f.notes, "the client's own settings are not carried over, apart from tool filters: "+text.Clip(strings.Join(sortedKeys(root), ", "), 400))
 	}
 	return nil
 }

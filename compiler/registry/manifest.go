@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"duduclaw.dev/duduclaw/compiler/credential"
 )
@@ -80,10 +81,12 @@ func (b blanks) named(values map[string]scalar) (inputs []input) {
 
 func (b blanks) input(name string, value scalar) input {
 	in := input{Name: name, IsRequired: true, Variables: map[string]input{}}
+	assigned, _, assigns := strings.Cut(string(value), "=")
+	secret := b.finder.IsName(name) || assigns && b.finder.IsName(assigned)
 	in.Value = scalar(b.pattern.ReplaceAllStringFunc(string(value), func(blank string) string {
 		match := b.pattern.FindStringSubmatch(blank)
 		variable := match[1] + match[3] + match[4]
-		in.Variables[variable] = input{IsRequired: true, IsSecret: b.finder.IsName(name) || b.finder.IsName(variable), Default: scalar(match[2])}
+		in.Variables[variable] = input{IsRequired: true, IsSecret: secret || b.finder.IsName(variable), Default: scalar(match[2])}
 		return "{" + variable + "}"
 	}))
 	return in

@@ -114,14 +114,10 @@ func (p pack) docker(a *assembly, launcher []word, env map[string]word) []word {
 	argv := words("docker", "run", "-i", "--rm")
 	options, end := docker.Options(texts(launcher))
 	for _, option := range options {
-		last := launcher[option.End-1]
-		name, value, assigns := strings.Cut(option.Value, "=")
-		switch offset := len(last.text) - len(value); {
+		switch {
 		case slices.Contains([]string{"-i", "--interactive", "--rm", "-t", "-it", "--tty"}, option.Name):
-		case option.SetsVariable() && !assigns: // declared variables are passed on below, and the host's are not the entry's to take
-		case option.SetsVariable() && last.hidden.Found() && last.hidden.Start >= offset:
-			last.text, last.hidden.Start, last.hidden.End = value, last.hidden.Start-offset, last.hidden.End-offset
-			env[name] = last
+		case option.SetsVariable() && !strings.Contains(option.Value, "="): // declared variables are passed on below, and the host's are not the entry's to take
+		case liftSecret(option, launcher, env):
 		default:
 			argv = append(argv, launcher[option.Start:option.End]...)
 		}
@@ -139,12 +135,39 @@ func (p pack) docker(a *assembly, launcher []word, env map[string]word) []word {
 	return append(argv, word{text: image})
 }
 
+// liftSecret moves the value of "-e NAME=secret" to env, as every user of a
+// machine can read docker's arguments, and reports whether it did.
+func liftSecret(option docker.Option, args []word, env map[string]word) bool {
+	last := args[option.End-1]
+	name, value, _ := strings.Cut(option.Value, "=")
+	offset := len(last.text) - len(value)
+	if !option.SetsVariable() || !last.hidden.Found() || last.hidden.Start < offset {
+		return false
+	}
+	last.text, last.hidden.Start, last.hidden.End = value, last.hidden.Start-offset, last.hidden.End-offset
+	env[name] = last
+	return true
+}
+
 func (c command) assemble(a *assembly) schema.Server {
-	argv := append(words(c.program), a.arguments(c.args)...)
+	argv, env := append(words(c.program), a.arguments(c.args)...), a.variables(c.env)
+	if docker.IsEngine(baseName(c.program)) && len(argv) > 1 && argv[1].text == "run" {
+		args := argv[2:]
+		options, image := docker.Options(texts(args))
+		argv = slices.Clone(argv[:2])
+		for _, option := range options {
+			if name, _, _ := strings.Cut(option.Value, "="); liftSecret(option, args, env) {
+				argv = append(argv, words("-e", name)...)
+			} else {
+				argv = append(argv, args[option.Start:option.End]...)
+			}
+		}
+		argv = append(argv, args[image:]...)
+	}
 	if !slices.ContainsFunc(argv, func(w word) bool { return fits(`.+(@|==|:)v?\d.*|.+@sha256:.+`, w.text) }) {
 		a.notes = append(a.notes, "the manifest names no exact version, so what runs can change; add one to its arguments")
 	}
-	return a.local(argv, a.variables(c.env))
+	return a.local(argv, env)
 }
 
 func texts(all []word) (texts []string) {

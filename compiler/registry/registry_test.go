@@ -84,6 +84,7 @@ func TestInstall(t *testing.T) {
 		{fmt.Sprintf(keyedBy, "Cookie"), Answers{}, `a header that duduclaw cannot send, "Cookie"`},
 		{`{"mcpServers": {"a": {"command": "npx", "args": ["pkg@1"], "env": {"AWS_KEY": "${AWS_KEY}"}}}}`, Answers{}, "add --secret AWS_KEY=SECRET"},
 		{`{"command": "npx", "args": ["pkg@1", "<dir>"]}`, values("dir", "/srv"), `["pkg@1", "/srv"]`},
+		{`{"command": "docker", "args": ["run", "-i", "-e", "TOKEN=<t>", "img:1", "-e", "x"]}`, values("t", "k"), `["run", "-i", "-e", "TOKEN", "img:1", "-e", "x"] env: TOKEN: secret:`},
 		{packaged("mcpb", ""), Answers{}, "no runnable package"},
 		{packaged("npm", `, "transport": {"type": "sse"}`), Answers{}, "not stdio"},
 		{packaged("npm", `, "registryBaseUrl": "https://packages.example.com"`), Answers{}, "other than the public one"},

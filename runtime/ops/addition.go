@@ -74,6 +74,7 @@ type Addition struct {
 	CUE      string   `json:"cue"`
 	Sealed   []string `json:"sealed"`   // the secrets that get a file
 	Unfilled []string `json:"unfilled"` // the secrets that still need a value
+	Unlocked []string `json:"unlocked"` // the servers whose tools the lock file will refuse
 
 	editor  *Editor
 	config  schema.Config // what CUE declares
@@ -111,6 +112,9 @@ func (a *Addition) check(ctx context.Context) (err error) {
 	if a.result, err = load.Load(ctx, options); err != nil {
 		return fmt.Errorf("nothing was written, as the config would not be valid with %s:\n%w", a.File, err)
 	}
+	a.Unlocked = slices.DeleteFunc(slices.Sorted(maps.Keys(a.config.Servers)), func(name string) bool {
+		return a.result.Lock == nil || !a.result.Config.Servers[name].Pinned()
+	})
 	if err := review.RequireTests(a.result); err != nil {
 		return fmt.Errorf("nothing was written, as with %s %w", a.File, err)
 	}
