@@ -108,6 +108,8 @@ func TestGatewayCall(t *testing.T) {
 	g.want(200, `"text":"hi"`, post, call+"/", gatewayMain, gatewayCall("up__echo", `{"text":"hi"}`))
 	g.want(200, `"result"`, post, call, gatewayMain, gatewayCall("memory_search", `{"query":"x"}`))
 	g.want(400, `-32602`, post, call, gatewayMain, gatewayCall("nobody__echo", `{}`))
+	g.want(400, `memory_search`, post, call, gatewayMain, gatewayCall("memory_serch", `{}`))
+	g.want(400, `SERVER__NAME`, post, call, gatewayMain, gatewayCall("echo", `{}`))
 	g.want(400, `-32600`, post, call, gatewayMain, strings.Replace(echo, "2.0", "1.0", 1))
 	g.want(400, `-32700`, post, call, gatewayMain, `{`)
 	g.want(404, `-32601`, post, call, gatewayMain, `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`)

@@ -44,10 +44,7 @@ type feed struct {
 
 // Publish sends JSON, as an unnamed event, on every stream of an agent's keys.
 func (g *Gateway) Publish(agent string, payload []byte) {
-	for _, h := range g.terms.Load().keys {
-		if h.agent != agent {
-			continue
-		}
+	for h := range g.holdersOf(agent) {
 		h.mu.Lock()
 		for _, f := range h.feeds {
 			f.push([3][]byte{payload})

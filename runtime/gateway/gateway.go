@@ -5,6 +5,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"iter"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -83,7 +84,7 @@ func (g *Gateway) Update(config *schema.Config, secrets schema.SecretValues) {
 		if now.keys[digest] != h {
 			h.revoke(errKeyRevoked)
 		} else if !slices.Equal(before.serversOf(h.agent), now.serversOf(h.agent)) {
-			h.announceAll()
+			h.announce(listChanges()...)
 		}
 	}
 	g.pool.closeWhere(func(u *upstream) bool { return !now.grants(u.key.agent, u.key.server) })
@@ -94,6 +95,16 @@ func (g *Gateway) Update(config *schema.Config, secrets schema.SecretValues) {
 func (g *Gateway) Close() {
 	g.stop(errShutdown)
 	g.pool.close()
+}
+
+func (g *Gateway) holdersOf(agent string) iter.Seq[*holder] {
+	return func(yield func(*holder) bool) {
+		for _, h := range g.terms.Load().keys {
+			if h.agent == agent && !yield(h) {
+				return
+			}
+		}
+	}
 }
 
 func (t *terms) serversOf(agent string) []string {

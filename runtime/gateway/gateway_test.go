@@ -2,11 +2,13 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -302,7 +304,11 @@ func TestAnIdleServerStopsAndComesBackAsItWas(t *testing.T) {
 
 func TestASlowServerHidesNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := newBench(t, agentKey(), "slow", "up")
+		keys := agentKey()
+		keys["other"] = schema.Key{Secret: "other", Agent: "nova"}
+		b := newBench(t, keys, "slow", "up")
+		var failing []string
+		b.Changed = func(key string) { failing = append(failing, key) }
 		session := b.session("/mcp")
 		stream := b.visit("GET", "/mcp", "", headerSession, session)
 		listed := []byte(b.ask("/mcp", session, wire.MethodListTools, `{}`).text())
@@ -310,8 +316,19 @@ func TestASlowServerHidesNoOther(t *testing.T) {
 		if got := string(rawjson.Get(listed, "result", "tools")); got != `[{"name":"`+name+`"}]` || rawjson.Get(listed, "result", wire.Meta, metaUnavailable, "slow") == nil {
 			t.Errorf("listed %s", listed)
 		}
-		if time.Sleep(time.Minute); !strings.Contains(stream.text(), wire.NotifyToolsChanged) {
-			t.Error("the late server was not announced")
+		other := []string{"Authorization", "Bearer other"}
+		other = append(other, headerSession, b.visit("POST", "/mcp", `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{}}`, other...).Header().Get(headerSession))
+		if again := b.visit("POST", "/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, other...).text(); !strings.Contains(again, metaUnavailable) {
+			t.Errorf("a late server held up the next list too, which got %q", again)
+		}
+		if _, err := b.Recheck(t.Context(), "nova/slow"); !errors.Is(err, errTooSlow) || !slices.Equal(failing, []string{"nova/slow"}) {
+			t.Errorf("failing: %q, with %v", failing, err)
+		}
+		time.Sleep(time.Minute)
+		for _, stream := range []*visit{stream, b.visit("GET", "/mcp", "", other...)} {
+			if !strings.Contains(stream.text(), wire.NotifyToolsChanged) {
+				t.Error("the late server was not announced")
+			}
 		}
 		time.Sleep(upstreamLifetime + sweepInterval) // so that nothing remembers the name
 		if got := b.ask("/mcp/v1/call", "", wire.MethodCallTool, `{"name":"`+name+`"}`).text(); !strings.Contains(got, oddName) {

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -15,15 +14,9 @@ import (
 const (
 	// serverPatience is how long one server may hold up an answer from all of them.
 	serverPatience = 10 * time.Second
-	// startPatience is how long a server that is slow to start is still waited for after that.
-	startPatience = 3 * time.Minute
 
 	mergedCapabilities = `{"tools":{"listChanged":true},"prompts":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true},"completions":{},"logging":{}}`
-	// metaUnavailable is the key in a listing's _meta that says which servers are missing from it, and why.
-	metaUnavailable = "dev.duduclaw/unavailable"
 )
-
-var errTooSlow = errors.New("it has not answered yet")
 
 // startMerged serves all of the agent's servers as one.
 func (c client) startMerged(ctx context.Context, request *wire.Message, caller *outbox) (passage, error) {
@@ -69,101 +62,31 @@ func modernResult(request *wire.Message, result []byte) []byte {
 	return session.ModernResult(request.Method, rawjson.Set(result, session.Ourselves(), wire.Meta, wire.MetaServerInfo))
 }
 
-// A listing is one server's part of a list.
-type listing struct {
-	server  string
-	entries []entry
-	err     error
+func listChanges() []string {
+	return []string{wire.NotifyToolsChanged, wire.NotifyPromptsChanged, wire.NotifyResourcesChanged}
 }
 
-// listMerged answers with one page of what every healthy server lists.
-func (c client) listMerged(ctx context.Context, request *wire.Message, related wire.Peer) *wire.Message {
-	var merged [][]byte
-	var result []byte
-	seen := map[string]bool{}
-	for _, part := range c.listEach(ctx, request.Method, request, related) {
-		if part.err != nil {
-			result = rawjson.Set(result, rawjson.Quote(part.err.Error()), wire.Meta, metaUnavailable, part.server)
-		}
-		for _, e := range part.entries {
-			if !seen[e.public] {
-				seen[e.public], merged = true, append(merged, e.definition)
-			}
-		}
+// announce tells an agent's clients of /mcp that lists have changed.
+func (g *Gateway) announce(agent string, methods ...string) {
+	for h := range g.holdersOf(agent) {
+		h.announce(methods...)
 	}
-	if result = rawjson.Set(result, rawjson.Array(merged), kindOf(request.Method).member); c.modern {
-		result = modernResult(request, result)
-	}
-	return wire.NewResult(request, result)
 }
 
-// listEach lists on all servers at once, on behalf of a request, and gives up on those that take too long.
-func (c client) listEach(ctx context.Context, method string, request *wire.Message, related wire.Peer) []listing {
-	servers := c.gateway.terms.Load().serversOf(c.holder.agent)
-	ctx, cancel := context.WithTimeout(ctx, serverPatience)
-	defer cancel()
-	answers := make([]chan listing, len(servers))
-	for i, server := range servers {
-		answers[i] = make(chan listing, 1)
-		go func() {
-			part, first := c.list(c.holder.ctx, server, method, request, related)
-			if method == wire.MethodListTools && c.holder.ctx.Err() == nil {
-				c.noteListing(part, request)
-			}
-			answers[i] <- part
-			// Only a slow start is announced, or a slow server would be listed for ever.
-			if first && part.err == nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				c.holder.announce(wire.NewNotification(kindOf(method).changed, nil))
-			}
-		}()
-	}
-	parts := make([]listing, len(servers))
-	for i, server := range servers {
-		select {
-		case parts[i] = <-answers[i]:
-		case <-ctx.Done():
-			if parts[i] = (listing{server: server, err: errTooSlow}); len(answers[i]) > 0 {
-				parts[i] = <-answers[i]
-			}
-		}
-	}
-	return parts
-}
-
-// list lists on one server, and reports whether that connection had not listed these before.
-func (c client) list(ctx context.Context, server, method string, request *wire.Message, related wire.Peer) (_ listing, first bool) {
-	u, err := c.acquire(server)
-	if err != nil {
-		return listing{server: server, err: err}, false
-	}
-	defer u.leave()
-	ctx, cancel := context.WithTimeoutCause(ctx, startPatience, errTooSlow)
-	defer cancel()
-	params := []byte("{}")
-	if meta := rawjson.Get(request.Params, wire.Meta); meta != nil {
-		params = rawjson.Set(nil, rawjson.Delete(meta, wire.MetaProgressToken), wire.Meta)
-	}
-	kind := kindOf(method)
-	reply := wire.Gather(ctx, u, wire.NewRequest(method, params), kind.member, related)
-	if code := reply.Code(); reply.Error != nil && code != wire.CodeMethodNotFound && (code != wire.CodeRefused || method == wire.MethodListTools) {
-		return listing{server: server, err: reply.Err()}, false
-	}
-	entries := kind.entries(c.prefixOf(server), rawjson.Get(reply.Result, kind.member))
-	return listing{server: server, entries: entries}, u.index.store(method, entries)
-}
-
-// announce tells the holder's clients of /mcp that a list has changed.
-func (h *holder) announce(change *wire.Message) {
+func (h *holder) announce(methods ...string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	for _, s := range h.sessions {
-		if s.server == "" {
-			s.send(change)
+	for _, method := range methods {
+		change := wire.NewNotification(method, nil)
+		for _, s := range h.sessions {
+			if s.server == "" {
+				s.send(change)
+			}
 		}
-	}
-	for l := range h.watchers {
-		if session.Wants(l.filter, change) {
-			l.Notify(change.WithParam(l.request.ID, wire.Meta, wire.MetaSubscriptionID))
+		for l := range h.watchers {
+			if session.Wants(l.filter, change) {
+				l.Notify(change.WithParam(l.request.ID, wire.Meta, wire.MetaSubscriptionID))
+			}
 		}
 	}
 }

@@ -3,9 +3,7 @@ package gateway
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"slices"
 	"strings"
-	"sync"
 
 	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/schema/rawjson"
@@ -93,36 +91,4 @@ func (c client) prefixOf(server string) string {
 		return ""
 	}
 	return server + separator
-}
-
-// An index keeps the names in an upstream's latest listings, by method.
-type index struct {
-	mu    sync.Mutex
-	names map[string]map[string]string // own names by public ones
-}
-
-func (x *index) store(method string, entries []entry) (first bool) {
-	names := make(map[string]string, len(entries))
-	for _, e := range slices.Backward(entries) {
-		names[e.public] = e.own
-	}
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	if x.names == nil {
-		x.names = map[string]map[string]string{}
-	}
-	first, x.names[method] = x.names[method] == nil, names
-	return first
-}
-
-// known is what a server last listed to this client, if anything.
-func (c client) known(server, method string) map[string]string {
-	u, err := c.acquire(server)
-	if err != nil {
-		return nil
-	}
-	defer u.leave()
-	u.index.mu.Lock()
-	defer u.index.mu.Unlock()
-	return u.index.names[method]
 }

@@ -38,14 +38,12 @@ func (c client) noteListing(part listing, request *wire.Message) {
 func (g *Gateway) Recheck(ctx context.Context, key string) (reconcile.Result, error) {
 	value, _ := g.outages.Load(key)
 	if o, ok := value.(*outage); ok && o.matters() {
-		if part, _ := o.client.list(ctx, o.server, wire.MethodListTools, o.request, wire.Nobody{}); part.err != nil {
+		ctx, cancel := context.WithTimeoutCause(ctx, serverPatience, errTooSlow)
+		defer cancel()
+		if part := o.client.list(ctx, o.server, wire.MethodListTools, o.request, wire.Nobody{}); part.err != nil {
 			return reconcile.Result{Fix: `its tools are missing from /mcp; "duduclaw tools ` + o.client.holder.agent + `" tries it by hand`}, part.err
 		}
-		for _, h := range g.terms.Load().keys {
-			if h.agent == o.client.holder.agent {
-				h.announceAll()
-			}
-		}
+		g.announce(o.client.holder.agent, listChanges()...)
 	}
 	if !g.outages.CompareAndDelete(key, value) && value != nil {
 		return reconcile.Result{After: time.Second}, nil // it has failed again meanwhile
@@ -62,10 +60,4 @@ func (o *outage) matters() bool {
 		return false // nobody could use the connection that would be tried
 	}
 	return time.Since(o.at) < upstreamLifetime || c.session != nil && c.session.isListening()
-}
-
-func (h *holder) announceAll() {
-	for _, method := range []string{wire.NotifyToolsChanged, wire.NotifyPromptsChanged, wire.NotifyResourcesChanged} {
-		h.announce(wire.NewNotification(method, nil))
-	}
 }

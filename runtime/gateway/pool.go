@@ -104,10 +104,7 @@ func (u *upstream) sessions() (sessions []*mcpSession) {
 	if u.key.session != nil {
 		return []*mcpSession{u.key.session}
 	}
-	for _, h := range u.gateway.terms.Load().keys {
-		if h.agent != u.key.agent {
-			continue
-		}
+	for h := range u.gateway.holdersOf(u.key.agent) {
 		h.mu.Lock()
 		for _, s := range h.sessions {
 			if (s.server == "" || s.server == u.key.server) && s.keyFor(u.key.server) == u.key {
@@ -194,9 +191,7 @@ func (a audience) Notify(notification *wire.Message) {
 	}
 }
 
-func isListChange(m *wire.Message) bool {
-	return m.Method == wire.NotifyToolsChanged || m.Method == wire.NotifyPromptsChanged || m.Method == wire.NotifyResourcesChanged
-}
+func isListChange(m *wire.Message) bool { return slices.Contains(listChanges(), m.Method) }
 
 // ownedBy lists the upstreams that a session has to itself.
 func (p *pool) ownedBy(s *mcpSession) (owned []*upstream) {

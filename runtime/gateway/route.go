@@ -3,10 +3,13 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 
 	"duduclaw.dev/duduclaw/bridge/wire"
+	"duduclaw.dev/duduclaw/schema/policy"
 	"duduclaw.dev/duduclaw/schema/rawjson"
 	"duduclaw.dev/duduclaw/schema/text"
 )
@@ -33,8 +36,7 @@ func (c client) route(ctx context.Context, request *wire.Message) (server string
 	public := rawjson.GetText(request.Params, path...)
 	server, name := c.split(public)
 	if server == "" || name == "" {
-		servers := c.gateway.terms.Load().serversOf(c.holder.agent)
-		return "", nil, invalidf(wire.CodeInvalidParams, "%q is unknown; names are written SERVER__NAME, and the servers are %s", text.Clip(public, 2*maxName), strings.Join(servers, ", "))
+		return "", nil, c.unknownName(public)
 	}
 	if looksChanged(name) {
 		listed := c.prefixOf(server) + name
@@ -57,10 +59,23 @@ func (c client) split(public string) (server, name string) {
 			return server, name
 		}
 	}
-	if strings.Contains(public, separator) || strings.Contains(public, ".") {
-		return "", ""
+	if _, builtIn := policy.ToolboxEffect(public); builtIn {
+		return c.toolbox(), public
 	}
-	return c.toolbox(), public
+	return "", ""
+}
+
+func (c client) unknownName(public string) error {
+	if public == "" {
+		return invalidf(wire.CodeInvalidParams, "the request's params lack a name")
+	}
+	public = text.Clip(public, 2*maxName)
+	var hint string
+	if c.toolbox() != "" {
+		hint = text.DidYouMean(public, slices.Collect(maps.Keys(policy.ToolboxEffects())))
+	}
+	servers := strings.Join(c.gateway.terms.Load().serversOf(c.holder.agent), ", ")
+	return invalidf(wire.CodeInvalidParams, "%q is unknown%s; names are written SERVER__NAME, and the servers are %s", public, hint, servers)
 }
 
 // serverOfResource finds whose resource a URI is. It is never tried on others, who have no business seeing it.
