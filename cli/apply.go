@@ -48,7 +48,7 @@ func (a *app) applier() (ops.Applier, error) {
 // operatorApplier adds what is done only for a person's own plan or apply, and not for the watcher's.
 func (a *app) operatorApplier() (ops.Applier, error) {
 	applier, err := a.applier()
-	applier.Reports = append(applier.Reports, a.reportSignIns)
+	applier.Reports = append(applier.Reports, a.reportSignIns, a.reportSubscriptions)
 	applier.Afterwards = append(applier.Afterwards, a.forgetSignIns)
 	return applier, err
 }

@@ -19,7 +19,11 @@ func (a *app) hostWork(_ *cli.Context, h *host) error {
 	if err != nil {
 		return err
 	}
-	queue := work.New(broker, binary)
+	opener, err := a.opener(h.log)
+	if err != nil {
+		return err
+	}
+	queue := work.New(broker, binary, opener.Redactor)
 	h.onEvent = queue.Trigger
 	h.follow(func(state *watch.State) { queue.Declare(state.Applied) })
 	h.run(queue.Run)

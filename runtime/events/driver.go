@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"duduclaw.dev/duduclaw/bridge/oauth"
@@ -16,7 +17,7 @@ import (
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
-// loginCheckEvery is short so that a login takes effect soon; the check needs no network.
+// loginCheckEvery is short so that a login takes effect soon.
 const loginCheckEvery = 10 * time.Second
 
 // A driver polls, streams or refreshes one subscription. Only its passes touch it.
@@ -31,6 +32,7 @@ type driver struct {
 	due            time.Time         // of the next poll or refresh
 	lastPass       time.Time         // when it ended
 	mayResubscribe bool              // though the server has terminated the webhook
+	signedOut      bool              // as of the last pass
 	forbiddenIn    string            // the revision in force when the server forbade it
 }
 
@@ -43,17 +45,17 @@ func (d *driver) pass(ctx context.Context) (reconcile.Result, error) {
 		return reconcile.Result{}, nil
 	}
 	err := d.drive(ctx)
-	d.lastPass = time.Now()
+	d.lastPass, d.signedOut = time.Now(), errors.Is(err, oauth.ErrNeedsLogin)
 	if err == nil {
 		result := d.ready()
 		result.After = max(time.Until(d.due), time.Millisecond)
 		return result, nil
 	}
 	d.due = time.Time{}
-	result := reconcile.Result{State: reconcile.Stalled, Reason: d.link.scrub(err)}
+	result := d.stalled(err)
 	_, isUnfit := errors.AsType[unfit](err)
 	switch code := refusedWith(err); {
-	case errors.Is(err, oauth.ErrNeedsLogin):
+	case d.signedOut:
 		result.State, result.Fix, result.After = reconcile.NeedsLogin, fmt.Sprintf("duduclaw login %s %s", d.Agent, d.Server), loginCheckEvery
 		return result, nil
 	case code == codeForbidden:
@@ -61,11 +63,18 @@ func (d *driver) pass(ctx context.Context) (reconcile.Result, error) {
 		return result, nil
 	case code == codeCallback:
 		result.Fix = "check that the server can reach gateway.public_base_url"
+	case code == wire.CodeInvalidParams && len(d.modes) > 0 && d.modes[0] == schema.DeliveryWebhook && strings.HasPrefix(d.baseURL, "http:"):
+		result.Fix = `most servers call back only over https; change gateway.public_base_url, or set delivery to "push" or "poll"`
 	case isUnfit, errors.Is(err, ErrNoEvents), code == codeNotFound, code == codeUnsupported, code == wire.CodeInvalidParams:
 		result.Fix = fmt.Sprintf(`compare the subscription with "duduclaw events discover %s %s"`, d.Agent, d.Server)
 		d.link.relist()
 	}
 	return result, err
+}
+
+func (d *driver) stalled(err error) reconcile.Result {
+	fix := fmt.Sprintf(`serve keeps trying; "duduclaw events discover %s %s" checks the server, and "duduclaw doctor" this home`, d.Agent, d.Server)
+	return reconcile.Result{State: reconcile.Stalled, Reason: d.link.scrub(err), Fix: fix}
 }
 
 func (d *driver) ready() reconcile.Result {

@@ -1,22 +1,18 @@
 package events
 
 import (
-	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
-	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/time/rate"
 
+	"duduclaw.dev/duduclaw/bridge/redact"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema/home"
-	"duduclaw.dev/duduclaw/schema/rawjson"
-	"duduclaw.dev/duduclaw/schema/text"
 )
 
 // The audit log's events.
@@ -30,52 +26,13 @@ const (
 	auditControl       = "mcp_event_control"
 )
 
-const (
-	maxData       = 16 << 10
-	maxID         = 512
-	commitTimeout = 10 * time.Second
-)
-
-// Why an event is not taken. The texts go to the audit log.
-var (
-	errMalformed  = errors.New("malformed")
-	errOtherEvent = errors.New("other_event")
-)
-
-// readEvent makes an event of a server's JSON, and keeps no view of it.
-func readEvent(sub *store.Subscription, body []byte) (store.Event, error) {
-	event := store.Event{
-		ID: rawjson.GetText(body, "eventId"), Name: sub.Event, OccurredAt: timeOf(body, "timestamp"), ReceivedAt: time.Now().UTC(),
-		Agent: sub.Agent, Server: sub.Server, Subscription: sub.Name, SubscriptionID: sub.ID, Lane: sub.Lane,
-	}
-	if !isID(event.ID) {
-		return event, errMalformed
-	} else if rawjson.GetText(body, "name") != sub.Event {
-		return event, errOtherEvent
-	}
-	data := rawjson.Get(body, "data")
-	if data == nil {
-		data = []byte("{}")
-	}
-	event.Suspicious = suspicious(data)
-	// JSON that two readers could take differently, with a name twice, is kept as text too.
-	if event.Truncated = len(data) > maxData || !jsontext.Value(data).IsValid(); event.Truncated {
-		event.Data = rawjson.Quote(text.Clip(string(data[:min(len(data), maxData+1)]), maxData))
-	} else {
-		event.Data = bytes.Clone(data)
-	}
-	return event, nil
-}
-
-// isID reports whether either database can index id.
-func isID(id string) bool {
-	return id != "" && len(id) <= maxID && utf8.ValidString(id) && !strings.Contains(id, "\x00")
-}
+const commitTimeout = 10 * time.Second
 
 // An intake is the one way in for events. What arrives during a commit shares the next.
 type intake struct {
 	store      *store.Store
 	trigger    store.EventTrigger
+	redactor   func(agent string) (*redact.Redactor, error)
 	auditor    home.Auditor
 	log        *slog.Logger
 	rejections *rate.Limiter // anyone can cause one, and must not fill the log
@@ -92,7 +49,10 @@ type submission struct {
 
 func newIntake(options Options) *intake {
 	const perSecond, burst = 1, 100
-	return &intake{store: options.Store, trigger: options.Trigger, auditor: options.Audit, log: options.Log, rejections: rate.NewLimiter(perSecond, burst)}
+	return &intake{
+		store: options.Store, trigger: options.Trigger, redactor: options.Opener.Redactor,
+		auditor: options.Audit, log: options.Log, rejections: rate.NewLimiter(perSecond, burst),
+	}
 }
 
 // take returns once the events and the cursor, if that is not nil, are durable.
@@ -100,6 +60,10 @@ func newIntake(options Options) *intake {
 func (in *intake) take(ctx context.Context, sub *store.Subscription, events []store.Event, cursor []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	events, err := in.concealAll(sub.Agent, events)
+	if err != nil {
+		return fmt.Errorf("events wait, as they cannot be redacted: %w", err)
 	}
 	s := &submission{store.Arrival{SubscriptionID: sub.ID, Events: events, Cursor: cursor}, make(chan error, 1)}
 	in.mu.Lock()
@@ -119,6 +83,18 @@ func (in *intake) take(ctx context.Context, sub *store.Subscription, events []st
 		in.audit(sub, home.AuditRecord{Event: auditDelivered, Count: s.Stored})
 	}
 	return nil
+}
+
+func (in *intake) concealAll(agent string, events []store.Event) ([]store.Event, error) {
+	if len(events) == 0 {
+		return nil, nil
+	}
+	redactor, err := in.redactor(agent)
+	concealed := make([]store.Event, len(events))
+	for i := 0; i < len(events) && err == nil; i++ {
+		concealed[i], err = conceal(events[i], redactor)
+	}
+	return concealed, err
 }
 
 func (in *intake) commitAll() {

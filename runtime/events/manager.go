@@ -134,6 +134,17 @@ func (m *Manager) declare(config *schema.Config, before map[string]*wanted) map[
 	return all
 }
 
+// Digests identifies a config's subscriptions, by key. One whose digest changes is replaced.
+func Digests(config *schema.Config) map[string]string {
+	digests := map[string]string{}
+	for agent, declared := range config.Agents {
+		for name, subscription := range declared.Subscriptions {
+			digests[Key(agent, name)] = want(config, agent, name, subscription).digest
+		}
+	}
+	return digests
+}
+
 func want(config *schema.Config, agent, name string, s schema.Subscription) *wanted {
 	const defaultPollFloor = 5 * time.Second
 	server, _ := config.GrantedServer(agent, s.Server)
@@ -192,7 +203,7 @@ func (m *Manager) reconcile(ctx context.Context, key string) (reconcile.Result, 
 	case !ours:
 		return reconcile.Result{}, nil
 	case w.server == nil:
-		return reconcile.Result{State: reconcile.Stalled, Reason: w.undefined}, nil
+		return reconcile.Result{State: reconcile.Stalled, Reason: w.undefined, Fix: "duduclaw apply"}, nil
 	case d == nil:
 		d = &driver{manager: m, wanted: w, id: lease.ID, link: m.links.acquire(w.server), mayResubscribe: true}
 		m.setDriver(key, d)

@@ -106,6 +106,9 @@ func (d *driver) catchUp(ctx context.Context, sub store.Subscription) error {
 		if err != nil && ctx.Err() == nil {
 			d.manager.Log.Warn("cannot poll for what a gap skipped", "subscription", Key(d.Agent, d.Name), "error", d.link.scrub(err))
 		}
+		if err != nil && refusedWith(err) == 0 {
+			return nil // the server has not answered, so the next refresh or stream asks again
+		}
 		if err := d.manager.intake.take(ctx, &sub, d.eventsIn(&sub, batch), nil); err != nil {
 			return err
 		}

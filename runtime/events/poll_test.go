@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"duduclaw.dev/duduclaw/bridge"
+	"duduclaw.dev/duduclaw/bridge/redact"
 	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema"
@@ -55,7 +56,9 @@ func newDriver(t *testing.T) *driver {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &driver{manager: New(Options{Store: s, Audit: audit, Log: slog.New(slog.DiscardHandler)}), wanted: w, id: leases[0].ID}
+	m := New(Options{Store: s, Audit: audit, Log: slog.New(slog.DiscardHandler)})
+	m.intake.redactor = func(string) (*redact.Redactor, error) { return redact.New(redact.Options{}) }
+	return &driver{manager: m, wanted: w, id: leases[0].ID}
 }
 
 // pollOnce makes a round against a server that always gives batch.

@@ -120,7 +120,7 @@ func (s *stream) handle(ctx context.Context, frames []*frame) error {
 		if len(events) == 0 && bytes.Equal(cursor, s.sub.Cursor) {
 			return nil
 		}
-		err := s.manager.intake.take(ctx, s.sub, events, cursor)
+		err := s.store(ctx, events, cursor)
 		events, s.sub.Cursor = nil, cursor
 		return err
 	}
@@ -146,6 +146,18 @@ func (s *stream) handle(ctx context.Context, frames []*frame) error {
 		s.manager.loop.Report(Key(s.Agent, s.Name), s.ready())
 	}
 	return nil
+}
+
+// store holds on to events that the server could not send again, until they can be stored.
+func (s *stream) store(ctx context.Context, events []store.Event, cursor []byte) error {
+	for {
+		err := s.manager.intake.take(ctx, s.sub, events, cursor)
+		if err == nil || s.sub.Cursor != nil || errors.Is(err, store.ErrNotFound) || ctx.Err() != nil {
+			return err
+		}
+		s.manager.loop.Report(Key(s.Agent, s.Name), s.stalled(err))
+		sleep(ctx, time.Second)
+	}
 }
 
 func (s *stream) control(ctx context.Context, f *frame) error {

@@ -2,12 +2,14 @@ package events
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
 
+	"duduclaw.dev/duduclaw/bridge/oauth"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
@@ -30,7 +32,7 @@ func (d *driver) keepWebhook(ctx context.Context, sub *store.Subscription) error
 	}
 	if !time.Now().Before(d.due) || sub.Webhook.RefreshNow {
 		if err := d.subscribe(ctx, sub); err != nil {
-			if ctx.Err() == nil {
+			if ctx.Err() == nil && !d.signedOut { // the wait for a login does not back off, and would fill the log
 				d.manager.intake.audit(sub, home.AuditRecord{Event: auditRefreshFailed, Reason: failureName(err)})
 			}
 			return err
@@ -44,6 +46,8 @@ func (d *driver) keepWebhook(ctx context.Context, sub *store.Subscription) error
 func failureName(err error) string {
 	if code := refusedWith(err); code != 0 {
 		return fmt.Sprint("error ", code)
+	} else if errors.Is(err, oauth.ErrNeedsLogin) {
+		return "needs login"
 	}
 	return "no answer"
 }

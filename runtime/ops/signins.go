@@ -35,10 +35,15 @@ func SignIns(ctx context.Context, h *home.Home, st *store.Store, applied *schema
 
 // signInEntries does not create a database just to find it empty.
 func signInEntries(ctx context.Context, h *home.Home, st *store.Store, applied *schema.Config) ([]store.SignInEntry, error) {
-	if _, err := os.Stat(h.StatePath()); errors.Is(err, fs.ErrNotExist) && applied.Store.Postgres == (schema.Value{}) {
+	if !hasStore(h, applied) {
 		return nil, nil
 	}
 	return st.SignInEntries(ctx)
+}
+
+func hasStore(h *home.Home, applied *schema.Config) bool {
+	_, err := os.Stat(h.StatePath())
+	return !errors.Is(err, fs.ErrNotExist) || applied.Store.Postgres != (schema.Value{})
 }
 
 func signInConditions(ctx context.Context, h *home.Home, st *store.Store, config *schema.Config, accounts []oauth.Account, entries []store.SignInEntry) []reconcile.Condition {

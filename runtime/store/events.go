@@ -32,7 +32,9 @@ type Event struct {
 	Truncated      bool           `json:"truncated"` // Data is a string with the start of what was sent
 	Data           jsontext.Value `json:"data"`
 
-	MessageID string `json:"-"` // the webhook-id that it came under, if any; only written
+	// These two are not read back.
+	MessageID string         `json:"-"` // the webhook-id that it came under, if any
+	Sent      jsontext.Value `json:"-"` // Data before it was redacted and cut, for conditions; never stored
 }
 
 // An EventTrigger runs inside the transaction that stores a new event, so what

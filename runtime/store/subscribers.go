@@ -29,6 +29,14 @@ type Lease struct {
 	Nudges      int64
 }
 
+// Leases lists one for each live subscription.
+func (s *Store) Leases(ctx context.Context) ([]Lease, error) { return readLeases(ctx, s) }
+
+func readLeases(ctx context.Context, q querier) ([]Lease, error) {
+	fields := func(l *Lease) []any { return []any{&l.ID, &l.Digest, &l.Agent, &l.Name, &l.Driver, &l.Nudges} }
+	return queryAll(ctx, q, fields, `SELECT id, digest, agent, name, driver, nudges FROM subscriptions`)
+}
+
 // Attend records that a replica is alive, and settles who does what. It creates
 // what the replica declares, gives it those of them that nobody drives, and
 // removes what no running replica declares.
@@ -38,8 +46,7 @@ func (s *Store) Attend(ctx context.Context, me Subscriber) (leases []Lease, remo
 		if err != nil {
 			return err
 		}
-		fields := func(l *Lease) []any { return []any{&l.ID, &l.Digest, &l.Agent, &l.Name, &l.Driver, &l.Nudges} }
-		existing, err := queryAll(ctx, tx, fields, `SELECT id, digest, agent, name, driver, nudges FROM subscriptions`)
+		existing, err := readLeases(ctx, tx)
 		if err != nil {
 			return err
 		}

@@ -13,8 +13,8 @@ import (
 )
 
 // question is the approval that a piece of work would ask for as things stand.
-func (s source) question(w store.Work) (store.Approval, error) {
-	prompt, err := s.prompt(w)
+func (q *Queue) question(s source, w store.Work) (store.Approval, error) {
+	prompt, err := q.prompt(s, w)
 	agent := cmp.Or(s.agent, w.Agent)
 	summary := fmt.Sprintf("%s wants to run %s in the %s lane", s.key, agent, w.Lane)
 	if s.channel != "" {
@@ -29,7 +29,7 @@ func (s source) question(w store.Work) (store.Approval, error) {
 
 // askApproval asks before it records that it has. After a crash between the two, the id keeps it from asking twice.
 func (p *pass) askApproval(ctx context.Context, w store.Work) error {
-	question, err := p.question(w)
+	question, err := p.question(p.source, w)
 	if err != nil {
 		return p.abandon(ctx, w, store.WorkFailed, err.Error())
 	}
@@ -57,7 +57,7 @@ func (p *pass) followAnswer(ctx context.Context, id int64) error {
 	if answer.Status != store.ApprovalApproved {
 		return p.abandon(ctx, w, store.WorkDropped, "approval_"+string(answer.Status))
 	}
-	if now, err := p.question(w); err != nil || now.Summary != answer.Summary || !bytes.Equal(now.Arguments, answer.Arguments) {
+	if now, err := p.question(p.source, w); err != nil || now.Summary != answer.Summary || !bytes.Equal(now.Arguments, answer.Arguments) {
 		return p.abandon(ctx, w, store.WorkDropped, "changed_since_approval")
 	}
 	return p.start(ctx, w)

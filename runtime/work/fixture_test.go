@@ -2,6 +2,7 @@ package work_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -14,11 +15,13 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"duduclaw.dev/duduclaw/bridge/redact"
 	"duduclaw.dev/duduclaw/runtime/approval"
 	"duduclaw.dev/duduclaw/runtime/ops"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/runtime/store/storetest"
 	"duduclaw.dev/duduclaw/runtime/work"
+	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/policy"
 )
@@ -44,6 +47,17 @@ func TestMain(m *testing.M) {
 		fmt.Fprint(os.Stderr, "no luck")
 		os.Exit(3)
 	}
+}
+
+// redactorOf keeps addresses from the agent "shy", and fails for "broken".
+func redactorOf(agent string) (*redact.Redactor, error) {
+	switch agent {
+	case "shy":
+		return redact.New(redact.Options{Declared: schema.Redaction{Profiles: schema.Set{schema.ProfileEmail: {}}}})
+	case "broken":
+		return nil, errors.New("its policy is damaged")
+	}
+	return redact.New(redact.Options{})
 }
 
 type fixture struct {
@@ -98,7 +112,7 @@ func (f *fixture) start(replicas int) {
 	ctx, cancel := context.WithCancel(f.Context())
 	var running sync.WaitGroup
 	for range replicas {
-		q := work.New(&approval.Broker{Home: f.db.Home, Store: f.db.Open(), Audit: f.Audit, Log: slog.New(slog.DiscardHandler)}, os.Args[0])
+		q := work.New(&approval.Broker{Home: f.db.Home, Store: f.db.Open(), Audit: f.Audit, Log: slog.New(slog.DiscardHandler)}, os.Args[0], redactorOf)
 		q.Declare(f.applied)
 		f.queues = append(f.queues, q)
 		running.Go(func() { _ = q.Run(ctx) })
@@ -112,7 +126,7 @@ func (f *fixture) emit(lane policy.Lane, data ...string) {
 	f.Helper()
 	f.check(f.Store.Transact(f.Context(), func(tx *store.Tx) error {
 		for _, one := range data {
-			event := store.Event{ID: store.NewID(), Name: "incident", Agent: "nova", Server: "tracker", Lane: lane, Data: []byte(one)}
+			event := store.Event{ID: store.NewID(), Name: "incident", Agent: "nova", Server: "tracker", Lane: lane, Data: []byte(one), Sent: []byte(one)}
 			f.check(f.queues[0].Trigger(f.Context(), tx, event))
 		}
 		return nil

@@ -42,7 +42,7 @@ func (q *Queue) reconcile(ctx context.Context, key string) (reconcile.Result, er
 		case errors.Is(err, store.ErrLocked): // another replica is starting it, or its last attempt is ending
 			return reconcile.Result{After: time.Second}, nil
 		case err != nil && !errors.Is(err, errOvertaken):
-			return reconcile.Result{}, err
+			return reconcile.Result{Fix: `serve keeps trying, and the work waits; "duduclaw doctor" checks the store`}, err
 		case err == nil && !again:
 			p.result.Gone = p.sender != "" && p.result.After == 0 // a delegation is worth a line of status only while it is held
 			return p.result, nil

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"duduclaw.dev/duduclaw/bridge/redact"
 	"duduclaw.dev/duduclaw/runtime/approval"
 	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/runtime/store"
@@ -28,12 +29,13 @@ const retention = 30 * 24 * time.Hour
 // A Queue is one replica's part in running the work of a store.
 type Queue struct {
 	*approval.Broker
-	binary string
-	rules  atomic.Pointer[rules]
-	loop   *reconcile.Loop
-	slots  slots
-	holds  sync.Map // by source, the end of the last hold that was reported
-	strays sync.Map // by source, since when it has been undeclared
+	binary   string
+	redactor func(agent string) (*redact.Redactor, error)
+	rules    atomic.Pointer[rules]
+	loop     *reconcile.Loop
+	slots    slots
+	holds    sync.Map // by source, the end of the last hold that was reported
+	strays   sync.Map // by source, since when it has been undeclared
 
 	ctx  context.Context // of Run, as a run outlasts the pass that starts it
 	runs sync.WaitGroup
@@ -41,8 +43,8 @@ type Queue struct {
 
 // New returns a queue over a broker's home and store, which runs agents with
 // binary. Call Declare before anything else.
-func New(broker *approval.Broker, binary string) *Queue {
-	q := &Queue{Broker: broker, binary: binary}
+func New(broker *approval.Broker, binary string, redactor func(agent string) (*redact.Redactor, error)) *Queue {
+	q := &Queue{Broker: broker, binary: binary, redactor: redactor}
 	q.rules.Store(&rules{Applied: &home.Applied{}})
 	q.loop = reconcile.New(reconcile.Options{Kind: Kind, Reconcile: q.reconcile, Ledger: q.Store, Log: q.Log, MaxBackoff: 10 * time.Second})
 	return q

@@ -59,7 +59,7 @@ func (q *Queue) execute(ctx context.Context, s source, w store.Work) store.Work 
 	go q.onCancel(ctx, w, stop)
 
 	var err error
-	if w.Prompt, err = s.prompt(w); err == nil && w.Channel != "" {
+	if w.Prompt, err = q.prompt(s, w); err == nil && w.Channel != "" {
 		err = q.post(ctx, s, w)
 	} else if err == nil {
 		w.Output, w.Stderr, err = q.runAgent(ctx, w)

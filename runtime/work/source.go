@@ -47,9 +47,9 @@ func (q *Queue) Trigger(ctx context.Context, tx *store.Tx, e store.Event) error 
 	if len(r.automations) == 0 && len(r.responsibilities[e.Agent]) == 0 {
 		return nil
 	}
-	document := schema.Event{
-		Server: e.Server, Name: e.Name, Agent: e.Agent, Subscription: e.Subscription, Lane: e.Lane, Suspicious: e.Suspicious, Data: e.Data,
-	}.Document()
+	// Conditions see the data as it was sent, so that redacting or cutting it changes no firing.
+	event := schema.Event{Server: e.Server, Name: e.Name, Agent: e.Agent, Subscription: e.Subscription, Lane: e.Lane, Suspicious: e.Suspicious, Data: e.Sent}
+	document := event.Document()
 	var started []store.Work
 	for _, name := range r.automations.Fired(document) {
 		started = append(started, r.source(store.SourceAutomation+"/"+name).work())
@@ -63,9 +63,10 @@ func (q *Queue) Trigger(ctx context.Context, tx *store.Tx, e store.Event) error 
 			started = append(started, w)
 		}
 	}
+	event.Data = e.Data
 	for _, w := range started {
 		w.Agent, w.Lane, w.EventID = cmp.Or(w.Agent, e.Agent), cmp.Or(e.Lane, policy.Explore), e.ID
-		w.Input = strings.ToValidUTF8(string(document), "\uFFFD") + "\n"
+		w.Input = string(event.Document()) + "\n"
 		if _, err := tx.AddWork(ctx, w); err != nil {
 			return err
 		}

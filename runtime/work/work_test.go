@@ -35,6 +35,24 @@ func TestEventContentIsFencedAndKeepsItsLane(t *testing.T) {
 	})
 }
 
+func TestAnotherAgentGetsItsOwnRedaction(t *testing.T) {
+	each(t, `"agents": {"nova": {"delegates_to": {"shy": {}}}, "shy": {}, "broken": {}}, "automations": {
+		"a": {"delegate": {"agent": "shy", "prompt": "Tell ops@example.com of {data.from}"}}, "b": {"delegate": {"agent": "broken", "prompt": "x"}}}`, func(f *fixture) {
+		f.emit(policy.Explore, `{"from":"ann@example.com"}`)
+		f.check(f.Store.Transact(f.Context(), func(tx *store.Tx) error {
+			_, err := tx.AddWork(f.Context(), store.Work{Source: "delegation/nova/shy", Lane: policy.Explore, Input: "Ask ann@example.com", Status: store.WorkQueued})
+			return err
+		}))
+		all := f.await("succeeded failed succeeded")
+		f.contains(all[0].Prompt, "Tell ops@example.com of <event_data>", "REDACT:EMAIL")
+		f.contains(all[1].Reason, `cannot redact for agent "broken"`)
+		f.contains(all[2].Prompt, "Ask <REDACT:EMAIL")
+		if strings.Contains(all[0].Prompt, "ann@") {
+			f.Errorf("prompt: %s", all[0].Prompt)
+		}
+	})
+}
+
 func TestRunSkill(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "skill.md")
 	each(t, fmt.Sprintf(`"skills": {"rank": {"file": %q}}, "automations": {"a": {"run_skill": {"agent": "nova", "skill": "rank"}}}`, file), func(f *fixture) {
