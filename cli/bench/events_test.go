@@ -25,9 +25,17 @@ import (
 
 // TestIntake measures webhook deliveries stored durably, beside a handler that
 // only verifies each and group-commits one row.
-func TestIntake(t *testing.T) {
+func TestIntake(t *testing.T) { measureIntake(t, "Events, 32 senders", "") }
+
+// TestIntakeWithWork has each event queue an automation too, which the bare handler does not.
+func TestIntakeWithWork(t *testing.T) {
+	measureIntake(t, "Events that queue work, 32 senders", `automations: each: {require_approval: true, delegate: {agent: "nova", prompt: "{data.title}"}}`)
+}
+
+func measureIntake(t *testing.T, title, more string) {
 	const senders, deliveries = 32, 6000
 	s := eventserver.NewScene(t, eventserver.Options{Modes: []string{"webhook"}})
+	s.More = more
 	s.Declare("")
 	s.Apply()
 	s.Start("serve")
@@ -64,7 +72,7 @@ func TestIntake(t *testing.T) {
 	}
 	all := interleave(send(floor), send(ours))
 	s.AwaitEvents(deliveries * *rounds)
-	report("Events, 32 senders", target{"stored durably a second", all[1]["rate"], all[0]["rate"] / 2, true, "half of a bare handler"})
+	report(title, target{"stored durably a second", all[1]["rate"], all[0]["rate"] / 2, true, "half of a bare handler"})
 }
 
 func bareIntake(t *testing.T, secret string) http.HandlerFunc {
