@@ -34,6 +34,7 @@ func (a *app) hostStore(_ *cli.Context, h *host) error {
 		retention.Store(int64(cmp.Or(time.Duration(state.Config.Store.AuditRetention), defaultRetention)))
 	})
 	h.run(func(ctx context.Context) error {
+		st.Watch(ctx, store.TopicConditions) // a store notices a silent database only while someone watches
 		ops.ShareAudit(ctx, h.home, st, h.log)
 		return nil
 	})

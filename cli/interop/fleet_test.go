@@ -20,6 +20,7 @@ import (
 	"duduclaw.dev/duduclaw/cli/rig/eventserver"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema/home"
+	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
 const (
@@ -93,7 +94,7 @@ agents: nova: {servers: plain: {}, action_rules: ask: {tool: "plain.pid", verdic
 	for _, r := range f.replicas {
 		r.awaitReady()
 	}
-	f.login(first)
+	f.login(first, f.replicas[1])
 	rig.Eventually(t, "all is ready", func() bool { return strings.Count(first.Run("events", "subscriptions"), "Ready") == len(f.sources) })
 	return f
 }
@@ -107,18 +108,17 @@ func (f *fleet) listen(handler http.Handler) string {
 	return server.URL
 }
 
-func (f *fleet) login(r *replica) {
-	cmd, printed := r.Command("login", "--no-browser", "nova", "guarded"), new(rig.Buffer)
-	pasted, err := cmd.StdinPipe()
-	r.Check(err)
-	cmd.Stdout = printed
-	login := rig.Start(f.t, cmd)
-	rig.Eventually(f.t, "login prints an address", func() bool { return strings.HasSuffix(printed.String(), "\n") })
-	_, err = fmt.Fprintln(pasted, f.provider.Approve(strings.TrimSpace(printed.String())))
-	r.Check(err)
-	if <-login.Exited; !login.ProcessState.Success() {
-		f.t.Fatal("the login failed")
+// login begins a sign-in on one replica, and sends the browser back to another.
+func (f *fleet) login(begins, finishes *replica) {
+	answer := begins.request("POST", "/rpc", fleetAdminKey, fmt.Sprintf(
+		`{"jsonrpc":"2.0","id":1,"method":"mcp.remote_login","params":{"agent_id":"nova","name":"guarded","redirect_origin":"http://%s"}}`, begins.address))
+	authorize := rawjson.GetText([]byte(strings.TrimPrefix(answer, "200 ")), "result", "authorize_url")
+	if authorize == "" {
+		f.t.Fatal(answer)
 	}
+	callback, err := url.Parse(f.provider.Approve(authorize))
+	begins.Check(err)
+	f.want("the callback", finishes.request("GET", callback.RequestURI(), "", ""), "200 ")
 }
 
 func (r *replica) start() { r.serve = r.Start("serve", "--bind", r.address, "--log-format", "json") }
@@ -134,6 +134,7 @@ func (r *replica) request(method, path, key, body string) string {
 		return err.Error()
 	}
 	request.Header.Set("Authorization", "Bearer "+key)
+	request.Header.Set("Content-Type", "application/json")
 	return answerTo(request)
 }
 

@@ -20,6 +20,7 @@ import (
 	"duduclaw.dev/duduclaw/bridge/oauth/oauthtest"
 	"duduclaw.dev/duduclaw/cli/rig"
 	"duduclaw.dev/duduclaw/cli/rig/eventserver"
+	"duduclaw.dev/duduclaw/runtime/ops"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema/home"
 )
@@ -99,6 +100,7 @@ func TestReplicasOutlastAKillAndADatabaseRestart(t *testing.T) {
 		t.Errorf("%d refresh tokens were spent twice", reuses)
 	}
 	f.checkAudit(calls)
+	f.checkConsole(survivors[0], survivors[1])
 	fmt.Printf("%d events, %d calls and %d refreshes; the stream was taken over after %v\n",
 		len(stored), calls, len(f.provider.Requests("/token"))-1, takeover.Round(time.Second))
 }
@@ -199,7 +201,24 @@ func (f *fleet) checkAudit(calls int) {
 	}
 }
 
+// checkConsole logs in on one replica, and finds the record of that in the console of another.
+func (f *fleet) checkConsole(first, second *replica) {
+	login := httptest.NewRequest("POST", "http://"+first.address+"/login", strings.NewReader("key="+fleetAdminKey))
+	login.Header = http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "Origin": {"http://" + first.address}}
+	opened, err := http.DefaultTransport.RoundTrip(login)
+	first.Check(err)
+	defer opened.Body.Close()
+	if len(opened.Cookies()) == 0 {
+		f.t.Fatalf("the login got %s", opened.Status)
+	}
+	page, err := http.NewRequest("GET", "http://"+second.address+"/audit?event=console_login", nil)
+	first.Check(err)
+	page.AddCookie(opened.Cookies()[0])
+	rig.Eventually(f.t, "the other console shows the login", func() bool { return strings.Contains(answerTo(page), ops.KeyActor("admin")) })
+}
+
 func TestLiveResourcesGoWithTheLastReplicaThatDeclaresThem(t *testing.T) {
+	t.Parallel()
 	f := startFleet(t, 2, oauthtest.Options{})
 	updated, old := f.replicas[0], f.replicas[1]
 	const live = `SELECT (SELECT count(*) FROM subscriptions) + (SELECT count(*) FROM sign_ins WHERE removed_at = 0)`
@@ -227,6 +246,7 @@ func TestLiveResourcesGoWithTheLastReplicaThatDeclaresThem(t *testing.T) {
 }
 
 func TestStateMovesFromSQLiteToPostgres(t *testing.T) {
+	t.Parallel()
 	const config = `servers: team: preset: "toolbox", agents: nova: servers: team: {}`
 	r := rig.New(t, config)
 	r.Env = append(r.Env, "DATABASE="+startPostgres(t).URL)

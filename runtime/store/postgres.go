@@ -28,7 +28,8 @@ const (
 var errBadURL = errors.New("store.postgres is not a PostgreSQL URL; write it like postgres://USER:PASSWORD@HOST/DATABASE")
 
 type postgresEngine struct {
-	pool *sql.DB
+	pool    *sql.DB
+	sockets *sockets // the pool's
 	*advisoryLocks
 }
 
@@ -39,11 +40,17 @@ func openPostgres(ctx context.Context, h *home.Home, url string) (*database, err
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, answerTimeout)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "duduclaw")
-	pool := stdlib.OpenDB(*config)
+	pooled, sockets := *config, &sockets{dial: config.DialFunc}
+	pooled.DialFunc = sockets.open
+	pool := stdlib.OpenDB(pooled, stdlib.OptionAfterConnect(func(ctx context.Context, conn *pgx.Conn) error {
+		// A host that vanishes in a transaction must not keep its locks from the others.
+		_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '10s'`)
+		return err
+	}))
 	pool.SetMaxOpenConns(maxPoolSize)
 	pool.SetMaxIdleConns(maxPoolSize)
 	pool.SetConnMaxIdleTime(time.Minute)
-	db := &database{DB: pool, engine: &postgresEngine{pool, &advisoryLocks{config: config}}, postgres: true}
+	db := &database{DB: pool, engine: &postgresEngine{pool, sockets, &advisoryLocks{config: config}}, postgres: true}
 	return db.prepare(ctx, func(ctx context.Context) error {
 		if err := db.migrate(ctx, newest); err != nil {
 			return err
@@ -97,6 +104,9 @@ func (e *postgresEngine) listen(ctx context.Context, changed func(Topic)) error 
 		if err == nil {
 			changed(Topic(notification.Payload))
 		} else if err := ping(ctx, conn); err != nil { // silence may be a dead network
+			if errors.Is(err, context.DeadlineExceeded) {
+				e.sockets.closeAll()
+			}
 			return err
 		}
 	}

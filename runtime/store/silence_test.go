@@ -1,0 +1,67 @@
+package store_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/url"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"duduclaw.dev/duduclaw/runtime/store"
+	"duduclaw.dev/duduclaw/runtime/store/storetest"
+)
+
+// A lossyWriter drops everything, and says nothing, once its network has been cut.
+type lossyWriter struct {
+	io.Writer
+	cut func() bool
+}
+
+func (w lossyWriter) Write(p []byte) (int, error) {
+	if w.cut() {
+		return len(p), nil
+	}
+	return w.Writer.Write(p)
+}
+
+// relay returns another URL for a database, and a way to silence every connection made through it so far.
+func relay(t *testing.T, database string) (through string, cut func()) {
+	location, listener := must(url.Parse(database)), must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { listener.Close() })
+	var cuts atomic.Int64
+	go func(server string) {
+		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+			far, before := must(net.Dial("tcp", server)), cuts.Load()
+			context.AfterFunc(t.Context(), func() { _ = errors.Join(near.Close(), far.Close()) })
+			for from, to := range map[net.Conn]net.Conn{near: far, far: near} {
+				go io.Copy(lossyWriter{to, func() bool { return cuts.Load() > before }}, from) //nolint:errcheck // it ends with the test
+			}
+		}
+	}(location.Host)
+	location.Host = listener.Addr().String()
+	return location.String(), func() { cuts.Add(1) }
+}
+
+func TestPostgresSilenceInATransactionHoldsNobodyForLong(t *testing.T) {
+	t.Parallel()
+	db := storetest.Postgres(t)
+	through, cut := relay(t, db.URL)
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	s := store.At(db.Home, through)
+	defer s.Close()
+	awaitSignal(t, s.Watch(ctx, "news"), "the watch to start")
+
+	err := s.Transact(ctx, func(tx *store.Tx) error {
+		noError(t, tx.Serialize(ctx, "a"))
+		cut()
+		return nil
+	})
+	if !errors.Is(err, store.ErrUnavailable) || ctx.Err() != nil {
+		t.Fatalf("the commit gave %v", err)
+	}
+	noError(t, s.Transact(ctx, func(tx *store.Tx) error { return tx.Serialize(ctx, "a") }))
+}
