@@ -40,6 +40,10 @@ bench *flags: (_suite "bench" "./cli/bench" "60m" flags)
 # Run the long tests of crashes and load
 soak *flags: (_suite "soak" "./..." "90m" "-run Soak " + flags)
 
+# Build static archives and checksums in dist/, for each OS/ARCH given or for all six
+release *targets:
+    .ci/release "$@"
+
 _suite tag packages timeout flags: build
     go build -o bin/ ./cli/rig/testserver/testserver
     go build -C testdata/mcpbench -o ../../bin/ .
