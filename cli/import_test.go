@@ -55,6 +55,18 @@ func TestImportThatWritesNothingLeavesNoTrace(t *testing.T) {
 	reviewExpect(r, 0, "-C new apply --auto-approve")
 }
 
+func TestTakeOverLeavesNoCredentialOfASwitchedOffServer(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, "")
+	r.Write("app/.cursor/mcp.json", `{"mcpServers": {"on": {"command": "x"}, "off": {"command": "y", "disabled": true, "env": {"TOKEN": "hunter2"}}}}`)
+	r.Run("import", "--agent", "nova", "app/.cursor/mcp.json")
+	r.Apply()
+	data, err := os.ReadFile(filepath.Join(r.Config, "app/.cursor/mcp.json"))
+	if r.Check(err); strings.Contains(string(data), "hunter2") || !strings.Contains(string(data), "mcp-proxy") {
+		t.Errorf("got %s", data)
+	}
+}
+
 func TestImportSaysWhatNeedsLocking(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, "")

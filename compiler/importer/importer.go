@@ -122,7 +122,7 @@ func (f *File) takeOver(draft *fragment.Draft, target Target, report *Report) {
 	if report.TakesOver = f.place.live; report.TakesOver {
 		agent.Replaces = schema.Set{}
 		for _, outcome := range report.Servers {
-			if outcome.Granted {
+			if outcome.Server != "" { // one that is switched off too, or its credentials would stay in clear
 				agent.Replaces[outcome.Entry] = struct{}{}
 			}
 		}
