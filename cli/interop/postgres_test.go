@@ -81,6 +81,7 @@ func mustRun(t *testing.T, cmd *exec.Cmd) string {
 
 // TestStoreSuiteOnPostgres runs every package that tests through storetest, and so against both databases.
 func TestStoreSuiteOnPostgres(t *testing.T) {
+	t.Parallel()
 	const uses = `{{range .TestImports}}{{if eq . $s}}{{$.ImportPath}} {{end}}{{end}}{{range .XTestImports}}{{if eq . $s}}{{$.ImportPath}} {{end}}{{end}}`
 	packages := mustRun(t, exec.Command("go", "list", "-f", `{{$s := "duduclaw.dev/duduclaw/runtime/store/storetest"}}`+uses, "../../runtime/..."))
 	suite := exec.Command("go", append([]string{"test", "-count=1", "-v"}, strings.Fields(packages)...)...)

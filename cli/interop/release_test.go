@@ -16,6 +16,7 @@ import (
 )
 
 func TestQuickstartFromAReleaseArchive(t *testing.T) {
+	t.Parallel()
 	dist, name := t.TempDir(), "duduclaw_1.2.3_"+runtime.GOOS+"_"+runtime.GOARCH
 	release := exec.Command("../../.ci/release", runtime.GOOS+"/"+runtime.GOARCH)
 	release.Env = append(os.Environ(), "VERSION=v1.2.3", "DIST="+dist)
@@ -39,6 +40,7 @@ func TestQuickstartFromAReleaseArchive(t *testing.T) {
 }
 
 func TestQuickstartFromGoInstallInAFreshClone(t *testing.T) {
+	t.Parallel()
 	clone, bin := t.TempDir(), t.TempDir()
 	mustRun(t, exec.Command("git", "clone", "--quiet", "../..", clone))
 	install := exec.Command("go", "install", "./cli/duduclaw")
