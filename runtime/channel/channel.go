@@ -9,6 +9,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -83,7 +84,7 @@ func (c *Channel) Limit() int {
 	return 40000
 }
 
-// Send posts a message once, on an agent's behalf. Nothing in it mentions anyone.
+// Send posts a message once, on an agent's behalf. Its mentions are made inert.
 func (c *Channel) Send(ctx context.Context, agent, message string) error {
 	if err := c.post(ctx, agent, message); err != nil {
 		return fmt.Errorf("cannot send to channel %q: %w", c.Name, err)
@@ -138,6 +139,13 @@ func (c *Channel) body(agent, message string) map[string]any {
 		const suppressEmbeds = 1 << 2
 		return map[string]any{"content": message, "allowed_mentions": map[string][]string{"parse": {}}, "flags": suppressEmbeds}
 	default:
-		return map[string]any{"text": message, "agent": agent, "channel": c.Name}
+		return map[string]any{"text": withoutMentions(message), "agent": agent, "channel": c.Name}
 	}
+}
+
+// withoutMentions breaks, with a zero-width space, what calls a whole room and what
+// names a user by id: Mattermost, Google Chat and others take a plain body's text too.
+func withoutMentions(message string) string {
+	mention := regexp.MustCompile(`(?i)\B@(?:all|channel|everyone|here)\b|<(?:@|users/|!(?:channel|everyone|here|subteam))`)
+	return mention.ReplaceAllStringFunc(message, func(found string) string { return found[:1] + "\u200b" + found[1:] })
 }

@@ -41,7 +41,7 @@ func (t *Toolbox) declaredTools() []tool {
 			})
 		}),
 	}, {
-		"send_message", "Send a message to people, on a channel. Mentions in it notify nobody.",
+		"send_message", "Send a message to people, on a channel. Mentions in it are made inert.",
 		params{"channel": required("A name from channel_status", nameLength), "text": required("The message", bodyLength),
 			"chat_id": optional("Not used: a channel is one chat", nameLength)},
 		t.sendMessage,
@@ -79,7 +79,7 @@ func describe[T any](section map[string]T, details func(name string) object) []o
 }
 
 func describeAgent(agent schema.Agent) object {
-	return object{"runtime": agent.Runtime, "servers": slices.Sorted(maps.Keys(agent.Servers)), "delegates_to": slices.Sorted(maps.Keys(agent.DelegatesTo))}
+	return object{"runtime": agent.Runtime.OrDefault(), "servers": slices.Sorted(maps.Keys(agent.Servers)), "delegates_to": slices.Sorted(maps.Keys(agent.DelegatesTo))}
 }
 
 func (t *Toolbox) readSkill(_ context.Context, args arguments) (any, error) {

@@ -158,9 +158,9 @@ func TestSkillsAgentsAndChannels(t *testing.T) {
 		})
 		nova.call("skill_list", `{}`, `"triage"`)
 		nova.call("skill_read", `{"name":"triage"}`, `"content":"# Triage"`)
-		nova.call("list_agents", `{}`, `"orion"`)
+		nova.call("list_agents", `{}`, `"orion","runtime":"claude"`)
 		nova.call("channel_status", `{}`, `"format":"plain"`)
-		for name, want := range map[string]string{"slack": `"&lt;!here&gt; @everyone"`, "discord": `"allowed_mentions":{"parse":[]}`, "plain": `"agent":"nova"`} {
+		for name, want := range map[string]string{"slack": `"&lt;!here&gt; @everyone"`, "discord": `"allowed_mentions":{"parse":[]}`, "plain": `"agent":"nova","channel":"plain","text":"<` + "\u200b!here> @\u200beveryone"} {
 			nova.call("send_message", `{"channel":"`+name+`","text":"<!here> @everyone"}`, `"sent"`)
 			if len(bodies) == 0 || !strings.Contains(<-bodies, want) {
 				t.Errorf("%s did not get %s", name, want)
