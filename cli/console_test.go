@@ -155,6 +155,7 @@ func TestConsoleConnectsWithABearerToken(t *testing.T) {
 	s.Want("ada", "mcp.remote_disconnect", `{"agent_id": "nova", "name": "crm", "forget": true}`, `"status":"disconnected"`)
 	s.Want("ada", "mcp.remote_status", "{}", `"servers":[]`)
 	consoleHas(t, s.Run("audit", "--event", "config_written"), "actor=key:ada id=console-crm.cue reason=connect", "reason=disconnect")
+	consoleHas(t, s.Run("audit", "--event", "remote_mcp_disconnected"), "actor=key:ada")
 }
 
 func TestConsoleSignsInByRedirectPasteAndDevice(t *testing.T) {
@@ -202,7 +203,10 @@ func TestConsoleInstallNeedsAManagerAndThenAnAdmin(t *testing.T) {
 	s.Want("ada", "requests.approve", members, `"status":"installed"`, `"applied":true`)
 	s.Want("ada", "requests.approve", members, "decided already")
 	s.Want("mia", "requests.deny", managers, `"status":"denied"`)
-	consoleHas(t, consoleFiles(s, "notes-key-5e2b"), "console-notes.cue secrets/notes_key.age")
+	second := request("max", "jottings")
+	s.SetKeys(`ada: role: "admin", max: role: "manager"`)
+	rig.Eventually(t, "the only manager's request needs only an admin", func() bool { return strings.Contains(s.RPC("ada", "requests.approve", second), `"status":"installed"`) })
+	consoleHas(t, consoleFiles(s, "notes-key-5e2b"), "console-notes.cue", "secrets/notes_key.age")
 	consoleHas(t, s.Run("audit"), "install_requested agent=nova server=notes actor=key:mel", "outcome=approved_by_manager", "outcome=approved_by_admin")
 }
 
@@ -244,6 +248,39 @@ console: write_config: false`)
 	if files := consoleFiles(s); files != "" {
 		t.Errorf("the config has %q", files)
 	}
+}
+
+func TestConsoleShowsWhatItCannotWrite(t *testing.T) {
+	s := consoleScene(t, "")
+	s.Check(os.Chmod(s.Config, 0o555))
+	t.Cleanup(func() { s.Check(os.Chmod(s.Config, 0o755)) })
+	if os.WriteFile(filepath.Join(s.Config, "probe"), nil, 0o644) == nil {
+		t.Skip("this user can write anywhere")
+	}
+	admin := s.SignIn("ada")
+	_, page := admin.Post("/do/mcp.import.install", url.Values{"agent_id": {"nova"}, "source": {"com.example/notes"}, "text:env.NOTES_KEY": {"notes-key-5e2b"}})
+	consoleHas(t, page, "Commit this as <code>console-notes.cue", "duduclaw secret set notes_key", "@example/notes@1.4.0")
+	s.Want("ada", "mcp.import.install", `{"agent_id": "nova", "source": "memory"}`, `"status":"needs_commit"`)
+}
+
+func TestConsoleDoesNotGetAroundAHold(t *testing.T) {
+	s := consoleScene(t, `agents: nova: workspace: ".."`)
+	s.Want("ada", "mcp.import.install", `{"agent_id": "nova", "source": "memory"}`, `"status":"needs_apply"`)
+	_, page := s.SignIn("ada").Get("/overview")
+	consoleHas(t, page, "A change is held", "memory")
+}
+
+func TestConsoleSessionOutlastsServeButNotItsKey(t *testing.T) {
+	s := consoleScene(t, "")
+	manager := s.SignIn("max")
+	status := func() int { status, _ := manager.Get("/approvals"); return status }
+	s.Serve.Stop()
+	awaitOutput(s.Rig, s.Start("serve", "--bind", strings.TrimPrefix(s.URL, "http://")), "listening")
+	if got := status(); got != http.StatusOK {
+		t.Fatalf("after a restart: status %d", got)
+	}
+	s.SetKeys(`ada: role: "admin"`)
+	rig.Eventually(t, "the session ends", func() bool { return status() == http.StatusUnauthorized })
 }
 
 func TestConsoleSubscribes(t *testing.T) {

@@ -175,6 +175,7 @@ gateway: allowed_hosts: ["console.test"]`, incidents.URL, provider.URL)))
 	b.shows(" left")
 	call.Stop()
 	b.shows("Ended")
+	b.shows("Nothing is waiting")
 
 	// OAuth by redirect.
 	b.tour("", "servers", "servers/connect")

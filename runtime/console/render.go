@@ -2,6 +2,7 @@ package console
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"embed"
 	"errors"
@@ -117,8 +118,9 @@ func (v *visit) show(name, title string, page any) error {
 // render answers with a page, or with 304 to the script that has it already.
 func (v *visit) render(status int, name, title string, page any) error {
 	f := frame{Title: title, Config: v.state.Config.Name, Actor: v.admin.Actor, Role: v.role, Menu: menu(v.role), Query: v.r.URL.Query(), Page: page}
+	path := cmp.Or(v.methods[v.r.PathValue("method")].page, v.r.URL.Path)
 	for i, item := range f.Menu {
-		f.Menu[i].Current, f.Menu[i].Waiting = strings.HasPrefix(v.r.URL.Path, item.Path), v.waitingAt(item.Path)
+		f.Menu[i].Current, f.Menu[i].Waiting = strings.HasPrefix(path, item.Path), v.waitingAt(item.Path)
 	}
 	var body bytes.Buffer
 	for _, part := range []string{"head", name, "foot"} {

@@ -16,6 +16,7 @@ import (
 	"duduclaw.dev/duduclaw/compiler/fragment"
 	"duduclaw.dev/duduclaw/compiler/secrets"
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/home"
 )
 
 // A ConnectRequest says how an agent is to reach a remote server. What it leaves out stays as it is.
@@ -192,7 +193,11 @@ func (a Admin) Disconnect(ctx context.Context, account oauth.Account, forget boo
 	case forget && granted:
 		return nil, m.notOurs("the grant", "agents", m.agent, "servers", m.server)
 	case authName(left.Auth) != "bearer":
-		return m.save(ctx, "disconnect")
+		change, err := m.save(ctx, "disconnect")
+		if change != nil && change.Written && applied.IsRemote() && !had {
+			err = a.audit(home.AuditRecord{Event: auditDisconnected, Agent: m.agent, Server: m.server})
+		}
+		return change, err
 	case m.result.Config.Agents[m.agent].Servers[m.server].Auth != nil:
 		return nil, m.notOurs("the token", "agents", m.agent, "servers", m.server, "auth")
 	case m.Config.Servers[m.server].Auth == left.Auth:

@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
+	"duduclaw.dev/duduclaw/compiler/fragment"
 	"duduclaw.dev/duduclaw/compiler/registry"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema"
@@ -29,48 +31,38 @@ type InstallChoices struct {
 	Values map[string]string `json:"env"`
 }
 
-// An installOrder is what an install request keeps sealed.
-type installOrder struct {
-	InstallChoices
-	Server schema.Server `json:"server"` // what those who approve were shown
-}
-
 // prepare drafts an install, and pins the choices to what they came to.
-func (a Admin) prepare(ctx context.Context, choices InstallChoices) (*Install, installOrder, error) {
+func (a Admin) prepare(ctx context.Context, choices *InstallChoices) (*Install, error) {
 	editor, err := a.editorFor(ctx, choices.Agent)
 	if err != nil {
-		return nil, installOrder{}, err
+		return nil, err
 	}
 	listing, err := editor.Describe(ctx, choices.Source)
 	if err != nil {
-		return nil, installOrder{}, err
+		return nil, err
 	}
 	option, err := listing.Choose(choices.Option)
 	if err != nil {
-		return nil, installOrder{}, err
+		return nil, err
 	}
 	choices.Name, choices.Option = cmp.Or(choices.Name, option.ServerName()), option.ID
 	if choices.Source == listing.Name && listing.Version != "" {
 		choices.Source += "@" + listing.Version
 	}
 	if _, taken := editor.Config.Servers[choices.Name]; taken {
-		return nil, installOrder{}, fmt.Errorf("the config has a server named %s already; choose another server name", choices.Name)
+		return nil, fmt.Errorf("the config has a server named %s already; choose another server name", choices.Name)
 	}
 	for _, setting := range option.Settings {
 		if setting.Needed() && choices.Values[setting.Name] == "" {
-			return nil, installOrder{}, fmt.Errorf("the setting %q is required; give it in env", setting.Name)
+			return nil, fmt.Errorf("the setting %q is required; give it in env", setting.Name)
 		}
 	}
-	install, err := editor.PrepareInstall(ctx, listing, InstallRequest{choices.Agent, choices.Name, choices.Option, registry.Answers{Values: choices.Values}})
-	if err != nil {
-		return nil, installOrder{}, err
-	}
-	return install, installOrder{choices, install.Addition.result.Config.Servers[install.Server]}, nil
+	return editor.PrepareInstall(ctx, listing, InstallRequest{choices.Agent, choices.Name, choices.Option, registry.Answers{Values: choices.Values}})
 }
 
 // Install adds a server to the config and grants it to an agent.
 func (a Admin) Install(ctx context.Context, choices InstallChoices) (*Change, error) {
-	install, _, err := a.prepare(ctx, choices)
+	install, err := a.prepare(ctx, &choices)
 	if err != nil {
 		return nil, err
 	}
@@ -112,15 +104,15 @@ func (a Admin) RequestInstall(ctx context.Context, choices InstallChoices) (*sto
 	} else if len(open) >= maxOpenRequests {
 		return nil, fmt.Errorf("%d of your requests are waiting already; try again once some are decided", len(open))
 	}
-	install, order, err := a.prepare(ctx, choices)
+	install, err := a.prepare(ctx, &choices)
 	if err != nil {
 		return nil, err
 	}
 	request := &store.InstallRequest{
-		ID: store.NewID(), Agent: order.Agent, Server: order.Name, Source: text.Line(sourceLabel(order.Source)), Runs: text.Line(install.Runs),
+		ID: store.NewID(), Agent: choices.Agent, Server: choices.Name, Source: text.Line(sourceLabel(choices.Source)), Runs: text.Line(install.Runs),
 		CUE: install.Addition.CUE, Status: store.ApprovalPending, Requester: a.Actor, CreatedAt: time.Now().UTC(),
 	}
-	if request.Choices, err = json.Marshal(order); err != nil {
+	if request.Choices, err = json.Marshal(choices); err != nil {
 		return nil, err
 	}
 	return request, a.saveRequest(ctx, request, "install_requested", "")
@@ -201,17 +193,20 @@ func (a Admin) DecideInstall(ctx context.Context, id string, role schema.Role, a
 }
 
 func (a Admin) fulfil(ctx context.Context, request *store.InstallRequest) (*Change, error) {
-	var approved installOrder
-	if err := json.Unmarshal(request.Choices, &approved); err != nil {
+	var choices InstallChoices
+	if err := json.Unmarshal(request.Choices, &choices); err != nil {
 		return nil, err
 	}
-	install, now, err := a.prepare(ctx, approved.InstallChoices)
+	install, err := a.prepare(ctx, &choices)
 	if err != nil {
 		return nil, err
 	}
-	before, _ := json.Marshal(approved.Server, json.Deterministic(true)) // both have been through JSON
-	after, _ := json.Marshal(now.Server, json.Deterministic(true))
-	if string(before) != string(after) {
+	shown, now := fragment.NewDraft(nil), fragment.NewDraft(nil)
+	if err := errors.Join(shown.Resume([]byte(request.CUE)), now.Resume([]byte(install.Addition.CUE))); err != nil {
+		return nil, err
+	}
+	// Another install may have added the first recipient since.
+	if shown.Config.Recipients = now.Config.Recipients; !reflect.DeepEqual(shown.Config, now.Config) {
 		return nil, errors.New("nothing was installed, as the source no longer offers what was asked for; deny this request, and have it made again")
 	}
 	return a.install(ctx, request.Agent, install)

@@ -61,6 +61,9 @@ func startDeviceLogin(ctx context.Context, login *Login) (SignInStep, error) {
 	}
 }
 
+// declaredOnly is the state of a grant that has no sign-in to look at.
+const declaredOnly reconcile.State = "Declared"
+
 // A Connection is an agent's grant of a server, with no secret and no URL path.
 type Connection struct {
 	Agent        string          `json:"agent_id"`
@@ -97,7 +100,7 @@ func (a Admin) Connections(ctx context.Context, accounts []oauth.Account) []Conn
 	connections := make([]Connection, len(accounts))
 	for i, account := range accounts {
 		server, _ := a.Applied.Config.GrantedServer(account.Agent, account.Server)
-		result := reconcile.Result{State: reconcile.Ready}
+		result := reconcile.Result{State: declaredOnly}
 		if reason := stalled[account.String()]; reason != "" {
 			result = reconcile.Result{State: reconcile.Stalled, Reason: reason}
 		} else if server.Auth.OAuth != nil {

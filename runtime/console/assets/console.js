@@ -31,6 +31,7 @@ function toast(message, seconds) {
 // replace keeps what is open, scrolled and focused.
 function replace(old, fresh) {
   if (served.get(old) === served.get(fresh)) return;
+  if (!getSelection().isCollapsed && getSelection().containsNode(old, true)) return void (version = ""); // someone is copying
   const controls = "a, button, summary, [tabindex]";
   const identity = (control) => [control.closest("[id]").id, control.value, control.textContent].join();
   const focused = old.contains(document.activeElement) && identity(document.activeElement);
@@ -42,14 +43,18 @@ function replace(old, fresh) {
   all(controls, fresh).find((control) => identity(control) === focused)?.focus({preventScroll: true});
 }
 
-// A card that someone else has ended stays in its place, so that no other slides under the pointer.
+// A card that someone else has ended stays in its place, so that no other slides under the pointer,
+// until it has been seen and no open one comes after it.
 function replaceCards(region, fresh) {
   const cards = new Map(all(":scope > article", fresh).map((card) => [card.id, card]));
   for (const old of all(":scope > article", region)) {
     if (cards.has(old.id)) replace(old, cards.get(old.id));
     else if (old.dataset.decided) old.remove();
-    else if (!old.inert) {
+    else if (old.inert) {
+      if (Date.now() - old.dataset.ended > 8000 && !old.matches(":has(~ article:not([inert]))")) old.remove();
+    } else {
       old.inert = true;
+      old.dataset.ended = Date.now();
       old.querySelector(".badge").replaceWith(Object.assign(document.createElement("span"), {className: "badge idle", textContent: "Ended"}));
     }
     cards.delete(old.id);
@@ -58,6 +63,7 @@ function replaceCards(region, fresh) {
   if (region.querySelector("article")) region.querySelector(".empty")?.remove();
   else replace(region, fresh);
   served.delete(region);
+  if (region.querySelector("[inert]")) version = "";
 }
 
 async function refresh() {
@@ -66,7 +72,7 @@ async function refresh() {
   const failed = !response || response.status >= 400;
   if (failed || away) toast(failed ? "This page is out of date. Trying again…" : "");
   away = failed;
-  if (!response?.ok || !getSelection().isCollapsed) return;
+  if (!response?.ok) return;
   const page = remember(parse(await response.text()));
   version = response.headers.get("ETag");
   for (const region of all("[data-live]")) {
@@ -99,6 +105,7 @@ async function submit(form, button, action) {
     if (document.activeElement === document.body) main.focus({preventScroll: true});
   } else {
     main.replaceChildren(...page.querySelector("main").children);
+    replace(document.getElementById("menu"), remember(page).getElementById("menu"));
     main.focus();
     scrollTo(0, 0);
   }
