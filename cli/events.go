@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"duduclaw.dev/duduclaw/runtime/events"
 	"duduclaw.dev/duduclaw/runtime/ops"
 	"duduclaw.dev/duduclaw/runtime/store"
+	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/text"
 )
 
@@ -62,8 +64,11 @@ func (a *app) eventsCommand() *cli.Command {
 
 func (a *app) listEvents(c *cli.Context) error {
 	filter := store.EventFilter{
-		Agent: c.String("agent"), Server: c.String("server"), Subscription: c.String("subscription"), Name: c.String("event"),
+		Agent: cmp.Or(c.String("agent"), os.Getenv(home.EnvAgentID)), Server: c.String("server"), Subscription: c.String("subscription"), Name: c.String("event"),
 		Suspicious: c.Bool("suspicious"), Limit: int(c.Uint("limit")),
+	}
+	if err := checkAgent(filter.Agent); err != nil {
+		return err
 	}
 	state, err := a.store()
 	if err != nil {
@@ -114,6 +119,9 @@ func (a *app) listSubscriptions(c *cli.Context) error {
 
 func (a *app) discoverEvents(c *cli.Context) error {
 	const descriptionShown = 100
+	if err := checkAgent(c.Args().First()); err != nil {
+		return err
+	}
 	opener, err := a.opener(a.warningLog())
 	if err != nil {
 		return err

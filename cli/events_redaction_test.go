@@ -68,3 +68,16 @@ func TestWebhookIsPutOffWhileItCannotBeRedacted(t *testing.T) {
 	wantWebhookAnswer(t, "once repaired", hook.Delivery("m1", time.Now(), webhookEvent("a")), 200)
 	s.AwaitEvents(1)
 }
+
+func TestEventsAreKeptFromAnotherAgentsProcess(t *testing.T) {
+	s, _ := openWebhook(t, eventserver.Options{}, "")
+	s.Emit(`{}`)
+	s.AwaitEvents(1)
+	s.Env = append(s.Env, "DUDUCLAW_AGENT_ID=vega")
+	s.AwaitEvents(0)
+	for _, args := range [][]string{{"events", "list", "--agent", "nova"}, {"events", "discover", "nova", "tracker"}} {
+		if result := s.Try("", args...); result.Status != 1 || !strings.Contains(result.Stderr, `belongs to agent "vega"`) {
+			t.Errorf("%q: %+v", args, result)
+		}
+	}
+}

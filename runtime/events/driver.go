@@ -17,8 +17,12 @@ import (
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
-// loginCheckEvery is short so that a login takes effect soon.
-const loginCheckEvery = 10 * time.Second
+const (
+	// loginCheckEvery is short so that a login takes effect soon.
+	loginCheckEvery = 10 * time.Second
+	// longestRest bounds a timer, which does not count the time that a laptop sleeps.
+	longestRest = 5 * time.Minute
+)
 
 // A driver polls, streams or refreshes one subscription. Only its passes touch it.
 type driver struct {
@@ -48,11 +52,14 @@ func (d *driver) pass(ctx context.Context) (reconcile.Result, error) {
 	d.lastPass, d.signedOut = time.Now(), errors.Is(err, oauth.ErrNeedsLogin)
 	if err == nil {
 		result := d.ready()
-		result.After = max(time.Until(d.due), time.Millisecond)
+		result.After = min(max(time.Until(d.due), time.Millisecond), longestRest)
 		return result, nil
 	}
 	d.due = time.Time{}
 	result := d.stalled(err)
+	if d.isBy(schema.DeliveryPoll) {
+		result.After = d.pollFloor
+	}
 	_, isUnfit := errors.AsType[unfit](err)
 	switch code := refusedWith(err); {
 	case d.signedOut:
@@ -63,7 +70,7 @@ func (d *driver) pass(ctx context.Context) (reconcile.Result, error) {
 		return result, nil
 	case code == codeCallback:
 		result.Fix = "check that the server can reach gateway.public_base_url"
-	case code == wire.CodeInvalidParams && len(d.modes) > 0 && d.modes[0] == schema.DeliveryWebhook && strings.HasPrefix(d.baseURL, "http:"):
+	case code == wire.CodeInvalidParams && d.isBy(schema.DeliveryWebhook) && strings.HasPrefix(d.baseURL, "http:"):
 		result.Fix = `most servers call back only over https; change gateway.public_base_url, or set delivery to "push" or "poll"`
 	case isUnfit, errors.Is(err, ErrNoEvents), code == codeNotFound, code == codeUnsupported, code == wire.CodeInvalidParams:
 		result.Fix = fmt.Sprintf(`compare the subscription with "duduclaw events discover %s %s"`, d.Agent, d.Server)
@@ -71,6 +78,8 @@ func (d *driver) pass(ctx context.Context) (reconcile.Result, error) {
 	}
 	return result, err
 }
+
+func (d *driver) isBy(mode schema.Delivery) bool { return len(d.modes) > 0 && d.modes[0] == mode }
 
 func (d *driver) stalled(err error) reconcile.Result {
 	fix := fmt.Sprintf(`serve keeps trying; "duduclaw events discover %s %s" checks the server, and "duduclaw doctor" this home`, d.Agent, d.Server)
@@ -91,7 +100,7 @@ func (d *driver) drive(ctx context.Context) error {
 		if err != nil {
 			return unfit{err}
 		}
-		if len(d.modes) == 0 || d.modes[0] != modes[0] {
+		if !d.isBy(modes[0]) {
 			d.due = time.Time{}
 		}
 		d.catalog, d.modes = catalog, modes
@@ -137,7 +146,7 @@ func (d *driver) conform(ctx context.Context, sub *store.Subscription, mode sche
 		}
 		return nil
 	})
-	if err == nil && before.Webhook.URL != sub.Webhook.URL {
+	if err == nil && before.Webhook.Confirmed && sub.Webhook.URL == "" {
 		d.manager.unsubscribe(ctx, d.link, &before)
 	}
 	return err

@@ -43,10 +43,9 @@ func readEvent(sub *store.Subscription, body []byte) (store.Event, error) {
 	}
 	event.Suspicious = suspicious(data)
 	// JSON that two readers could take differently, with a name twice, is kept as text too.
-	if event.Truncated = len(data) > maxDelivery || !jsontext.Value(data).IsValid(); event.Truncated {
-		event.Sent = rawjson.Quote(string(data[:min(len(data), maxDelivery)]))
-	} else {
-		event.Sent = bytes.Clone(data)
+	event.Sent = bytes.Clone(data[:min(len(data), maxDelivery)])
+	if event.Truncated = len(data) > maxDelivery || event.Sent.Format(jsontext.PreserveRawStrings(true)) != nil; event.Truncated {
+		event.Sent = rawjson.Quote(string(event.Sent))
 	}
 	return event, nil
 }

@@ -128,3 +128,20 @@ func TestCatchUpOutlastsAnOutage(t *testing.T) {
 	}
 	wantStored(t, d, 1, `"after"`)
 }
+
+func TestIndentationIsNotData(t *testing.T) {
+	body := `{"eventId":"1","name":"e","data":{"n":` + strings.Repeat(" ", maxData) + `1.0, "s":"\u00e9"}}`
+	event, err := readEvent(&store.Subscription{SubscriptionRecord: store.SubscriptionRecord{Event: "e"}}, []byte(body))
+	if err != nil || string(event.Sent) != `{"n":1.0,"s":"\u00e9"}` {
+		t.Errorf("read %.40s: %v", event.Sent, err)
+	}
+}
+
+func TestTimesInEveryZoneNotation(t *testing.T) {
+	want := time.Date(2030, 1, 2, 3, 4, 5, 5e8, time.UTC)
+	for _, written := range []string{"03:04:05.5Z", "11:04:05.5+08:00", "11:04:05.500+0800", "11:04:05.5+08", "03:04:05.500000"} {
+		if got := timeOf([]byte(`{"t":"2030-01-02T`+written+`"}`), "t"); !got.Equal(want) {
+			t.Errorf("%s is read as %v", written, got)
+		}
+	}
+}

@@ -139,3 +139,13 @@ func TestEndlessListIsCut(t *testing.T) {
 		}
 	}
 }
+
+func TestFailingPollKeepsToTheFloor(t *testing.T) {
+	d := newDriver(t)
+	d.manager.Follow(&home.Applied{Revision: "r"})
+	d.catalog, d.modes, d.link = &Catalog{}, []schema.Delivery{schema.DeliveryPoll}, linkTo(nil)
+	d.link.pipe, d.link.catalog, d.link.listing = unreachable{}, d.catalog, semaphore.NewWeighted(1)
+	if result, err := d.pass(t.Context()); err == nil || result.After != 5*time.Second {
+		t.Errorf("looks again after %v: %v", result.After, err)
+	}
+}

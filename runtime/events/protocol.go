@@ -133,11 +133,14 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	}
 }
 
-// timeOf reads a member as a time. One that is absent or malformed is the zero time.
+// timeOf reads a member as an ISO 8601 time, in UTC if it has no zone. One that is absent or malformed is the zero time.
 func timeOf(object []byte, member string) time.Time {
-	parsed, _ := time.Parse(time.RFC3339, rawjson.GetText(object, member))
-	if year := parsed.UTC().Year(); year < 1 || year > 9999 { // it could not be written as JSON
-		return time.Time{}
+	written := rawjson.GetText(object, member)
+	for _, zone := range [...]string{"Z07:00", "Z0700", "Z07", ""} {
+		parsed, err := time.Parse("2006-01-02T15:04:05"+zone, written)
+		if year := parsed.UTC().Year(); err == nil && year >= 1 && year <= 9999 { // else it could not be written as JSON
+			return parsed.UTC()
+		}
 	}
-	return parsed.UTC()
+	return time.Time{}
 }

@@ -61,7 +61,7 @@ func refreshTime(before time.Time) time.Time {
 	} else if grant <= 0 {
 		grant = afterLapse
 	}
-	return time.Now().Add(max(grant/2-rand.N(grant/10+1), time.Second/2))
+	return time.Now().Add(max(grant/2-rand.N(grant/10+1), time.Second/2)).Round(0) // by the wall clock, as the grant is
 }
 
 func (d *driver) subscribe(ctx context.Context, sub *store.Subscription) error {

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -39,7 +38,7 @@ type Event struct {
 
 // An EventTrigger runs inside the transaction that stores a new event, so what
 // it writes through tx is committed with the event or not at all. It may run
-// again for the same event after a rollback, and must be quick.
+// again for the same event after a rollback, and must be quick. The event has no Seq yet.
 type EventTrigger func(ctx context.Context, tx *Tx, event Event) error
 
 // An Arrival is what came in for one subscription at one time.
@@ -68,18 +67,11 @@ func (s *Store) StoreArrivals(ctx context.Context, arrivals []*Arrival, trigger 
 		if err != nil {
 			return err
 		}
-		insert, err := tx.PrepareContext(ctx, `
-			INSERT INTO events (subscription_id, event_id, message_id, agent, subscription, server, name, lane, occurred_at, received_at, suspicious, truncated, data)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT DO NOTHING RETURNING seq`)
-		if err != nil {
-			return explain(err)
-		}
-		defer insert.Close()
 		for _, arrival := range arrivals {
 			if arrival.Stored, arrival.Unknown = 0, !live[arrival.SubscriptionID]; arrival.Unknown {
 				continue
 			}
-			if err := tx.insertEvents(ctx, insert, arrival, trigger); err != nil {
+			if err := tx.insertEvents(ctx, arrival, trigger); err != nil {
 				return err
 			}
 		}
@@ -106,15 +98,18 @@ func (tx *Tx) advanceCursors(ctx context.Context, arrivals []*Arrival) (map[stri
 	return live, nil
 }
 
-func (tx *Tx) insertEvents(ctx context.Context, insert *sql.Stmt, arrival *Arrival, trigger EventTrigger) error {
+func (tx *Tx) insertEvents(ctx context.Context, arrival *Arrival, trigger EventTrigger) error {
 	for _, e := range arrival.Events {
 		messageID := sql.NullString{String: e.MessageID, Valid: e.MessageID != ""}
-		err := insert.QueryRowContext(ctx, arrival.SubscriptionID, e.ID, messageID, e.Agent, e.Subscription, e.Server, e.Name, string(e.Lane),
-			micros(e.OccurredAt), micros(e.ReceivedAt), e.Suspicious, e.Truncated, []byte(e.Data)).Scan(&e.Seq)
-		if errors.Is(err, sql.ErrNoRows) {
+		inserted, err := tx.execOften(ctx, `
+			INSERT INTO events (subscription_id, event_id, message_id, agent, subscription, server, name, lane, occurred_at, received_at, suspicious, truncated, data)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT DO NOTHING`,
+			arrival.SubscriptionID, e.ID, messageID, e.Agent, e.Subscription, e.Server, e.Name, string(e.Lane),
+			micros(e.OccurredAt), micros(e.ReceivedAt), e.Suspicious, e.Truncated, []byte(e.Data))
+		if err != nil {
+			return err
+		} else if inserted == 0 {
 			continue
-		} else if err != nil {
-			return explain(err)
 		}
 		arrival.Stored++
 		tx.Notify(TopicEvents)

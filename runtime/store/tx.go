@@ -12,8 +12,9 @@ import (
 // it is READ COMMITTED: put the condition in the UPDATE, or call Serialize.
 type Tx struct {
 	*sql.Tx
-	db     *database
-	topics []Topic
+	db       *database
+	topics   []Topic
+	prepared map[string]*sql.Stmt // by execOften
 }
 
 // Transact commits what work does, durably, unless it returns an error. Work

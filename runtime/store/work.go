@@ -89,6 +89,18 @@ func workFields(w *Work) []any {
 // AddWork records new work and returns its id. A queued wake merges into the
 // one that waits already, which keeps about the first 64 KiB of their inputs.
 func (tx *Tx) AddWork(ctx context.Context, w Work) (int64, error) {
+	statement, args := tx.workInsert(w)
+	return queryOne(ctx, tx, column[int64], statement+` RETURNING id`, args...)
+}
+
+// AddWorkQuickly is AddWork for a caller that adds much and needs no id.
+func (tx *Tx) AddWorkQuickly(ctx context.Context, w Work) error {
+	statement, args := tx.workInsert(w)
+	_, err := tx.execOften(ctx, statement, args...)
+	return err
+}
+
+func (tx *Tx) workInsert(w Work) (statement string, args []any) {
 	tx.Notify(TopicWork)
 	if w.CreatedAt = time.Now(); w.Status.Ended() {
 		w.FinishedAt = w.CreatedAt
@@ -98,10 +110,10 @@ func (tx *Tx) AddWork(ctx context.Context, w Work) (int64, error) {
 		merge = `ON CONFLICT (source) WHERE action = 'wake' AND status = 'queued' AND attempt = 1 DO UPDATE
 			SET wakes = work.wakes + 1, input = CASE WHEN length(work.input) < 65536 THEN work.input || excluded.input ELSE work.input END`
 	}
-	return queryOne(ctx, tx, column[int64], `
+	return `
 		INSERT INTO work (source, action, agent, channel, lane, event_id, input, depth, status, reason, created_at, finished_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) `+merge+` RETURNING id`,
-		w.Source, w.Action, w.Agent, w.Channel, string(w.Lane), w.EventID, w.Input, w.Depth, string(w.Status), w.Reason, micros(w.CreatedAt), micros(w.FinishedAt))
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ` + merge,
+		[]any{w.Source, w.Action, w.Agent, w.Channel, string(w.Lane), w.EventID, w.Input, w.Depth, string(w.Status), w.Reason, micros(w.CreatedAt), micros(w.FinishedAt)}
 }
 
 // Work returns all that is kept of one piece, or ErrNotFound.

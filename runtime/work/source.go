@@ -67,7 +67,7 @@ func (q *Queue) Trigger(ctx context.Context, tx *store.Tx, e store.Event) error 
 	for _, w := range started {
 		w.Agent, w.Lane, w.EventID = cmp.Or(w.Agent, e.Agent), cmp.Or(e.Lane, policy.Explore), e.ID
 		w.Input = string(event.Document()) + "\n"
-		if _, err := tx.AddWork(ctx, w); err != nil {
+		if err := tx.AddWorkQuickly(ctx, w); err != nil {
 			return err
 		}
 	}
