@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/oauth2"
+
+	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 const deviceGrant = "urn:ietf:params:oauth:grant-type:device_code"
@@ -55,10 +57,8 @@ func (s *Source) awaitDevice(ctx context.Context, terms Terms, device *oauth2.De
 		errors.New("the code expired before it was approved; log in again"))
 	defer cancel()
 	for interval := cmp.Or(max(0, time.Duration(device.Interval)*time.Second), step); ; {
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, interval) {
 			return Tokens{}, context.Cause(ctx)
-		case <-time.After(interval):
 		}
 		tokens, err := s.requestTokens(ctx, terms, url.Values{"grant_type": {deviceGrant}, "device_code": {device.DeviceCode}})
 		switch answer, answered := errors.AsType[*providerError](err); {

@@ -11,6 +11,7 @@ import (
 	"duduclaw.dev/duduclaw/bridge/sse"
 	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 const (
@@ -54,15 +55,6 @@ func (at *cursor) get(within *session) outgoing {
 
 func backoff(failures int) time.Duration { return min(firstDelay<<min(failures, 5), longestDelay) }
 
-func sleep(ctx context.Context, duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // readEvents delivers the messages of a stream, and returns why it ended.
 func (p *pipe) readEvents(owner *call, body io.Reader, at *cursor) error {
 	events, _ := p.readers.Get().(*sse.Reader)
@@ -103,7 +95,7 @@ func (c *call) readStream(response *http.Response) error {
 		if at.hasRetry {
 			delay = at.retry
 		}
-		if !sleep(c.ctx, delay) {
+		if !sleep.For(c.ctx, delay) {
 			return c.ctx.Err()
 		}
 		var hopeless bool
@@ -183,7 +175,7 @@ func (p *pipe) listen(opened func()) {
 				at.lastID = "" // resuming from there would only fail again
 			}
 		}
-		if !sleep(p.ctx, max(backoff(failures), at.retry)) {
+		if !sleep.For(p.ctx, max(backoff(failures), at.retry)) {
 			return
 		}
 		p.log.Debug("reopening the server's stream", "error", err)

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 const (
@@ -74,7 +76,7 @@ func (w *Config) Run(ctx context.Context) error {
 		if due {
 			w.Sync(ctx)
 		} else {
-			sleep(ctx, min(busyShare*w.cost, pollEvery))
+			sleep.For(ctx, min(busyShare*w.cost, pollEvery))
 		}
 	}
 	return nil
@@ -168,11 +170,4 @@ func (w *Config) look() snapshot {
 	files := takeSnapshot(w.seed, w.dir, w.outcome.Inputs)
 	w.cost = time.Since(began)
 	return files
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }
