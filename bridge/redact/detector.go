@@ -2,8 +2,10 @@ package redact
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -22,21 +24,21 @@ type detector struct {
 
 func compileDetectors(declared schema.Redaction) ([]detector, error) {
 	var detectors []detector
-	for _, name := range sortedKeys(declared.Profiles) {
+	for _, name := range slices.Sorted(maps.Keys(declared.Profiles)) {
 		profile := profileDetectors(name)
 		if profile == nil {
 			return nil, fmt.Errorf("unknown redaction profile %q", name)
 		}
 		detectors = append(detectors, profile...)
 	}
-	for _, name := range sortedKeys(declared.Patterns) {
+	for _, name := range slices.Sorted(maps.Keys(declared.Patterns)) {
 		pattern, err := regexp.Compile(declared.Patterns[name])
 		if err != nil {
 			return nil, fmt.Errorf("redaction pattern %s: %w", name, err)
 		}
 		detectors = append(detectors, detector{category: categoryOf(name), pattern: pattern})
 	}
-	for _, name := range sortedKeys(declared.Keywords) {
+	for _, name := range slices.Sorted(maps.Keys(declared.Keywords)) {
 		pattern := regexp.MustCompile("(?i)" + regexp.QuoteMeta(declared.Keywords[name]))
 		detectors = append(detectors, detector{category: categoryOf(name), pattern: pattern})
 	}

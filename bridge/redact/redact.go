@@ -7,7 +7,6 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -114,5 +113,3 @@ func (r *Redactor) marker(category, original string) string {
 	mac.Write([]byte(category + ":" + original))
 	return fmt.Sprintf("<REDACT:%s:%x>", category, mac.Sum(nil)[:16])
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

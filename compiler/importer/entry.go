@@ -3,6 +3,7 @@ package importer
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -167,7 +168,7 @@ func (e *entry) readRestrictions(o object) {
 		e.ask = append(e.ask, "*")
 	}
 	tools := child(o, "tools")
-	for _, tool := range sortedKeys(tools) {
+	for _, tool := range slices.Sorted(maps.Keys(tools)) {
 		settings := child(tools, tool)
 		if e.switchedTo(settings, "enabled", false) {
 			e.deny = append(e.deny, tool)
@@ -201,7 +202,7 @@ func (e *entry) switchedTo(o object, key string, position bool) bool {
 }
 
 func (e *entry) leftOver(prefix string, o object) {
-	for _, key := range sortedKeys(o) {
+	for _, key := range slices.Sorted(maps.Keys(o)) {
 		e.unsupported = append(e.unsupported, prefix+key)
 	}
 }
@@ -249,7 +250,7 @@ func (e *entry) table(o object, keys ...string) map[string]phrase {
 		e.refuse("%s is not an object", key)
 	}
 	table := map[string]phrase{}
-	for _, name := range sortedKeys(members) {
+	for _, name := range slices.Sorted(maps.Keys(members)) {
 		if text, ok := scalar(members[name]); ok {
 			table[name] = e.dialect.parse(text)
 		} else {

@@ -6,7 +6,6 @@ package importer
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 
@@ -132,5 +131,3 @@ func (f *File) takeOver(draft *fragment.Draft, target Target, report *Report) {
 	}
 	draft.Config.Agents[target.Agent] = agent
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -147,7 +148,7 @@ func (e *entry) readStaticClient(flag string, value phrase) {
 // readNodeVariables reads the variables that steered mcp-remote's own requests.
 func (e *entry) readNodeVariables(env map[string]phrase, used map[string]bool, viaProxy bool) {
 	exempt := false
-	for _, name := range sortedKeys(env) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
 		switch upper := strings.ToUpper(name); {
 		case upper == "NODE_EXTRA_CA_CERTS":
 			e.caFile = env[name]

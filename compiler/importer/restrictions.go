@@ -60,7 +60,7 @@ func (f *File) readOpencodeSettings(settings object) {
 		permission = object{"*": settings["permission"]}
 	}
 	for _, table := range []object{child(settings, "tools"), permission} {
-		for _, pattern := range sortedKeys(table) {
+		for _, pattern := range slices.Sorted(maps.Keys(table)) {
 			actions := append(slices.Collect(maps.Values(child(table, pattern))), table[pattern])
 			switch {
 			case slices.Contains(actions, any(false)) || slices.Contains(actions, any("deny")):

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -84,7 +85,7 @@ func (c *converter) agentGives(verdict policy.Verdict, tool string) bool {
 func (c *converter) looserRule(pattern string) string {
 	rules, pattern := c.draft.Base.Agents[c.target.Agent].ActionRules, c.name+"."+pattern
 	literals := func(pattern string) int { return utf8.RuneCountInString(strings.ReplaceAll(pattern, "*", "")) }
-	for _, name := range sortedKeys(rules) {
+	for _, name := range slices.Sorted(maps.Keys(rules)) {
 		tool := policy.CanonicalTool(rules[name].Tool)
 		if strings.Contains(pattern, "*") && rules[name].Verdict != policy.Block && mayOverlap(tool, pattern) && literals(tool) >= literals(pattern) {
 			return name

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"duduclaw.dev/duduclaw/schema/text"
@@ -41,14 +42,14 @@ func (f *File) readServers(root object, scope string) error {
 		return fmt.Errorf("it has over %d servers; import them in parts", maxServers)
 	}
 	f.readInputs(section)
-	for _, name := range sortedKeys(servers) {
+	for _, name := range slices.Sorted(maps.Keys(servers)) {
 		f.entries = append(f.entries, readEntry(name, servers[name], dialect{f.Client, f.place.project, f.inputs}))
 	}
 	if err := f.readRestrictions(root, project); err != nil {
 		return err
 	}
 	if delete(root, "$schema"); len(root) > 0 {
-		f.notes = append(f.notes, "the client's own settings are not carried over, apart from tool filters: "+text.Clip(strings.Join(sortedKeys(root), ", "), 400))
+		f.notes = append(f.notes, "the client's own settings are not carried over, apart from tool filters: "+text.Clip(strings.Join(slices.Sorted(maps.Keys(root)), ", "), 400))
 	}
 	return nil
 }
@@ -70,7 +71,7 @@ func (f *File) chooseProject(root object, scope string, hasUserServers bool) (ob
 		projects = child(root, "projects")
 		delete(root, "projects")
 	}
-	for _, dir := range sortedKeys(projects) {
+	for _, dir := range slices.Sorted(maps.Keys(projects)) {
 		if disabled, _ := scalars(child(projects, dir)["disabledMcpServers"]); len(disabled)+len(child(child(projects, dir), "mcpServers")) > 0 {
 			f.Projects = append(f.Projects, dir)
 		}

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"cmp"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,7 +14,7 @@ import (
 
 func (c *converter) values(phrases map[string]phrase) map[string]schema.Value {
 	values := map[string]schema.Value{}
-	for _, name := range sortedKeys(phrases) {
+	for _, name := range slices.Sorted(maps.Keys(phrases)) {
 		values[name] = c.value(name, phrases[name])
 	}
 	return values

@@ -3,6 +3,7 @@ package registry
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -179,7 +180,7 @@ func (a *assembly) local(argv []word, env map[string]word) schema.Server {
 		}
 		server.Args = append(server.Args, a.value(flag, arg))
 	}
-	for _, name := range sortedKeys(env) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
 		server.Env[name] = a.value(name, env[name])
 	}
 	return server

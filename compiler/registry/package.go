@@ -125,7 +125,7 @@ func (p pack) docker(a *assembly, launcher []word, env map[string]word) []word {
 	if end < len(launcher) {
 		a.refuse("the scan refuses it: %q would be run in place of the pinned image", launcher[end].text)
 	}
-	for _, name := range sortedKeys(env) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
 		argv = append(argv, words("-e", name)...)
 	}
 	// An option that lacks its value would swallow the image.
@@ -176,5 +176,3 @@ func texts(all []word) (texts []string) {
 	}
 	return texts
 }
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

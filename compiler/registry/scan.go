@@ -2,6 +2,7 @@ package registry
 
 import (
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -19,7 +20,7 @@ func scan(argv []word, env map[string]word) string {
 	if reason := scanProgram(args); reason != "" {
 		return reason
 	}
-	for _, name := range sortedKeys(env) {
+	for _, name := range slices.Sorted(maps.Keys(env)) {
 		if steersLauncher(name) {
 			return fmt.Sprintf("the variable %s changes what code is run", name)
 		}
