@@ -63,24 +63,20 @@ func (f *agentFiles) current() (*applied, error) {
 	for i, path := range f.paths {
 		var err error
 		if now[i], err = os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf(`agent %q is not applied in this home; declare it and run "duduclaw apply"`, f.agent)
+			return nil, home.NotApplied(f.agent)
 		} else if err != nil {
 			return nil, err
 		}
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.last != nil && sameVersion(now[0], f.seen[0]) && sameVersion(now[1], f.seen[1]) {
+	if f.last != nil && home.SameVersion(now[0], f.seen[0]) && home.SameVersion(now[1], f.seen[1]) {
 		return f.last, nil
 	}
 	var err error
 	f.seen = now
 	f.last, err = f.read()
 	return f.last, err
-}
-
-func sameVersion(a, b fs.FileInfo) bool {
-	return os.SameFile(a, b) && a.ModTime().Equal(b.ModTime()) && a.Size() == b.Size() && a.Mode() == b.Mode()
 }
 
 func (f *agentFiles) read() (*applied, error) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/text"
 )
 
 // useScratchHome has the command work in a new home, which ends with it.
@@ -48,7 +49,7 @@ func (a *app) suggestNextSteps(h *host) {
 				break
 			}
 		}
-		steps = append(steps, "duduclaw audit", "cat "+shellQuote(h.home.EntriesPath(agent))+"  # for an MCP client")
+		steps = append(steps, "duduclaw audit", "cat "+text.ShellQuote(h.home.EntriesPath(agent))+"  # for an MCP client")
 	}
 	fmt.Fprintf(a.stdout, `
 Serving %q from a scratch home, which is deleted when you press Ctrl-C.
@@ -59,7 +60,5 @@ In another terminal, try:
 
 Then change a verdict in %s, save, and ask again.
 
-`, config.Name, shellQuote(h.state.Binary), shellQuote(h.home.Dir()), strings.Join(steps, "\n  "), h.state.ConfigDir)
+`, config.Name, text.ShellQuote(h.state.Binary), text.ShellQuote(h.home.Dir()), strings.Join(steps, "\n  "), h.state.ConfigDir)
 }
-
-func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

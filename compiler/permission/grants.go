@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/rawjson"
 	"duduclaw.dev/duduclaw/schema/text"
 )
 
@@ -69,7 +70,7 @@ func (c *comparison) compareDefinition(agent, name string) *definitionDiff {
 	case !was:
 		d.findings = []finding{{Difference{KindServer, name, none, "granted", commandOf(after)}, true}}
 	default:
-		eachDifference(encode(withoutPolicy(before)), encode(withoutPolicy(after)), func(field string, before, after []byte) {
+		rawjson.EachDifference(encode(withoutPolicy(before)), encode(withoutPolicy(after)), func(field string, before, after []byte) {
 			d.findings = append(d.findings, finding{differenceIn(KindServer, name+"."+field, before, after), true})
 		})
 	}

@@ -1,9 +1,6 @@
 package permission
 
 import (
-	"bytes"
-	"maps"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -40,10 +37,10 @@ func (c *comparison) compareSettings() []finding {
 // compareFields takes any difference for a loosening, so that a field added to
 // the schema is covered from the start. The exceptions are in directionOf and isStrictest.
 func compareFields(prefix string, before, after []byte) (findings []finding) {
-	eachDifference(before, after, func(name string, before, after []byte) {
+	rawjson.EachDifference(before, after, func(name string, before, after []byte) {
 		path := prefix + name
 		if entries := directionOf(path); entries != unlisted {
-			eachDifference(before, after, func(entry string, before, after []byte) {
+			rawjson.EachDifference(before, after, func(entry string, before, after []byte) {
 				// A new entry that is too long for a line goes field by field, so that none is hidden.
 				if rawjson.IsObject(after) && (rawjson.IsObject(before) || len(after) > maxShown) {
 					findings = append(findings, compareFields(path+"."+entry+".", before, after)...)
@@ -119,23 +116,6 @@ func directionOf(path string) direction {
 		return restricts
 	default:
 		return unlisted
-	}
-}
-
-// eachDifference visits the members in which two objects differ. An absent one is nil.
-func eachDifference(before, after []byte, visit func(name string, before, after []byte)) {
-	pairs := map[string][2][]byte{}
-	for side, object := range [][]byte{before, after} {
-		for member := range rawjson.Members(object) {
-			pair := pairs[string(member.Name)]
-			pair[side] = member.Value
-			pairs[string(member.Name)] = pair
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(pairs)) {
-		if pair := pairs[name]; !bytes.Equal(pair[0], pair[1]) {
-			visit(name, pair[0], pair[1])
-		}
 	}
 }
 

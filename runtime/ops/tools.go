@@ -63,7 +63,7 @@ type AgentTools struct {
 func KnownTools(h *home.Home, agent string, lane policy.Lane) (*AgentTools, error) {
 	rules, err := h.ReadPolicy(agent)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf(`agent %q is not applied in this home; declare it and run "duduclaw apply"`, agent)
+		return nil, home.NotApplied(agent)
 	} else if err != nil {
 		return nil, err
 	}

@@ -80,6 +80,6 @@ func sameStamps(a, b []stamp) bool {
 		if a == nil || b == nil {
 			return a == b
 		}
-		return os.SameFile(a, b) && a.ModTime().Equal(b.ModTime()) && a.Size() == b.Size() && a.Mode() == b.Mode()
+		return home.SameVersion(a, b)
 	})
 }

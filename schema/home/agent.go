@@ -1,6 +1,8 @@
 package home
 
 import (
+	"fmt"
+
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/lockfile"
 	"duduclaw.dev/duduclaw/schema/policy"
@@ -48,4 +50,9 @@ func (h *Home) ReadPins(id string) (*Pins, error) { return readFile[Pins](h.Pins
 // ReadBundle opens an agent's secrets.age.
 func (h *Home) ReadBundle(agent string) (*Bundle, error) {
 	return readSealed[Bundle](h, h.BundlePath(agent))
+}
+
+// NotApplied is the error for an agent that has no files in the home.
+func NotApplied(agent string) error {
+	return fmt.Errorf(`agent %q is not applied in this home; declare it and run "duduclaw apply"`, agent)
 }

@@ -3,6 +3,7 @@ package home
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -36,6 +37,11 @@ func WriteFile(path string, data []byte) error {
 		return err
 	}
 	return maybe.WriteFile(path, data, FileMode)
+}
+
+// SameVersion reports whether a file was neither replaced nor changed between two looks at it.
+func SameVersion(a, b fs.FileInfo) bool {
+	return os.SameFile(a, b) && a.ModTime().Equal(b.ModTime()) && a.Size() == b.Size() && a.Mode() == b.Mode()
 }
 
 // Encode gives the bytes of a home's JSON file. Equal values give equal bytes.

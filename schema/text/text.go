@@ -49,6 +49,9 @@ func Clip(s string, limit int) string {
 	return s[:limit] + "…"
 }
 
+// ShellQuote makes s one word of a POSIX shell.
+func ShellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }
+
 // Count gives "1 agent" or "2 agents".
 func Count(n int, noun string) string {
 	if n == 1 {
