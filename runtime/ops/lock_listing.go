@@ -113,12 +113,9 @@ func (l *listing) list(ctx context.Context, opener *bridge.Opener) error {
 
 // listEveryTool claims every capability of a client, as some servers offer a tool only to one that can serve it.
 func listEveryTool(ctx context.Context, server wire.Peer) ([][]byte, error) {
-	params := fmt.Appendf(nil, `{"protocolVersion":%q,"capabilities":{"roots":{},"sampling":{},"elicitation":{"form":{},"url":{}}},"clientInfo":{"name":"duduclaw","version":%s}}`,
-		wire.LegacyVersion, rawjson.Quote(schema.Version()))
-	if _, err := wire.Call(ctx, server, wire.MethodInitialize, params); err != nil {
+	if err := wire.InitializeWith(ctx, server, `{"roots":{},"sampling":{},"elicitation":{"form":{},"url":{}}}`); err != nil {
 		return nil, err
 	}
-	server.Notify(wire.NewNotification(wire.NotifyInitialized, nil))
 	definitions, err := wire.ListAll(ctx, server, wire.MethodListTools, "tools", nil)
 	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == wire.CodeMethodNotFound {
 		return nil, nil
