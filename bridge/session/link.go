@@ -12,13 +12,9 @@ import (
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
-const (
-	// checkInterval is how often a link with subscriptions is checked, since
-	// nothing else would show that it has died.
-	checkInterval = 15 * time.Second
-	// maxDelay caps the pause before a connection that no request asked for.
-	maxDelay = 30 * time.Second
-)
+// checkInterval is how often a link with subscriptions is checked, since
+// nothing else would show that it has died.
+const checkInterval = 15 * time.Second
 
 // A link is one connection to the server. It stays open while it is held: by
 // the session until it is retired, and by each request in flight.
@@ -44,71 +40,6 @@ type link struct {
 	// Guarded by the session's lock.
 	ready    bool
 	standing *standing
-}
-
-// connect opens a link unless there is one. The lock is held.
-func (s *Session) connect() {
-	if s.link != nil || s.ctx.Err() != nil {
-		return
-	}
-	l := &link{session: s, hello: s.hello, drained: make(chan struct{}), closed: make(chan struct{})}
-	l.ctx, l.cancel = context.WithCancel(s.ctx)
-	l.hold()
-	likely := schema.EraLegacy
-	var meta []byte
-	if len(s.queue) > 0 && s.hello == nil && s.queue[0].request.IsModern() {
-		l.opener, likely = s.queue[0], schema.EraModern
-		meta = rawjson.Get(l.opener.request.Params, wire.Meta)
-	}
-	switch {
-	case l.hello != nil:
-	case meta == nil && s.previous != nil:
-		l.hello = s.previous.hello
-	default:
-		l.hello = helloFor(meta)
-	}
-	s.link = l
-	h := &handshake{link: l, pinned: s.pinned, known: s.era, likely: likely}
-	previous := s.previous
-	s.running.Go(func() { l.run(h, previous) })
-}
-
-// retire takes the link out of use. The lock is held.
-func (s *Session) retire() {
-	l := s.link
-	s.link, s.previous, s.stale = nil, l, true
-	l.cancel()
-	l.release()
-}
-
-// lose retires a link that failed, and arranges for the next where one is needed.
-func (s *Session) lose(l *link) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.link == l {
-		s.retire()
-		s.replace()
-	}
-}
-
-// replace connects now for waiting requests, or soon for subscriptions. The lock is held.
-func (s *Session) replace() {
-	if len(s.queue) > 0 {
-		s.connect()
-		return
-	}
-	if !s.hasSubscriptions() {
-		return
-	}
-	previous := s.previous
-	time.AfterFunc(s.delay, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.previous == previous && s.hasSubscriptions() {
-			s.connect()
-		}
-	})
-	s.delay = min(max(2*s.delay, time.Second), maxDelay)
 }
 
 // run is the life of a link.
