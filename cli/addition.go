@@ -1,13 +1,9 @@
 package cli
 
 import (
-	"bufio"
-	"context"
 	"errors"
-	"fmt"
 	"io"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -62,32 +58,4 @@ func (a *app) commitAddition(c *cli.Context, addition *ops.Addition, report any,
 		a.say(`The config has a lock file, so the new tools are refused until you run "duduclaw lock %s" and apply.`, strings.Join(addition.Unlocked, " "))
 	}
 	return nil
-}
-
-func (a *app) canAsk(c *cli.Context) bool { return isTerminal(a.stdin) && !c.Bool("json") }
-
-// choose asks for one of some choices, and returns its index.
-func (a *app) choose(ctx context.Context, question string, choices []string) (int, error) {
-	a.say("%s", question)
-	for i, choice := range choices {
-		a.say("  %d. %s", i+1, text.Line(choice))
-	}
-	for {
-		answer, err := a.askLine(ctx, fmt.Sprintf("Choose 1 to %d", len(choices)))
-		if number, _ := strconv.Atoi(answer); err != nil || 1 <= number && number <= len(choices) {
-			return number - 1, err
-		}
-	}
-}
-
-// askLine reads a line from the terminal, which gives no more than one at a time.
-func (a *app) askLine(ctx context.Context, prompt string) (string, error) {
-	fmt.Fprint(a.stderr, prompt+": ")
-	return untilInterrupted(ctx, func() (string, error) {
-		line, err := bufio.NewReader(a.stdin).ReadString('\n')
-		if err != nil {
-			return "", errors.New("no answer was given, and nothing was written")
-		}
-		return strings.TrimSpace(line), nil
-	})
 }

@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/term"
 
 	"duduclaw.dev/duduclaw/compiler/secrets"
 	"duduclaw.dev/duduclaw/runtime/ops"
@@ -74,34 +71,6 @@ func (a *app) secretSet(c *cli.Context, keeper ops.Secrets) error {
 		a.warn("the value starts or ends with white space, which is kept; if that is a slip, set it again")
 	}
 	return a.storeSecret(c.Context, keeper, name, value)
-}
-
-// readSecret reads all of stdin, or on a terminal one line without echo.
-func (a *app) readSecret(ctx context.Context, name string) (string, error) {
-	if !isTerminal(a.stdin) {
-		return untilInterrupted(ctx, func() (string, error) { return secrets.ReadValue(a.stdin) })
-	}
-	terminal := int(a.stdin.Fd())
-	state, err := term.GetState(terminal)
-	if err != nil {
-		return "", err
-	}
-	defer func() {
-		_ = term.Restore(terminal, state) // after Ctrl-C, echo would stay off
-		fmt.Fprintln(a.stderr)
-	}()
-	fmt.Fprintf(a.stderr, "Value of %s (hidden): ", name)
-	return untilInterrupted(ctx, func() (string, error) {
-		line, err := term.ReadPassword(terminal)
-		if err != nil {
-			return "", err
-		}
-		const longestLine = 4095 // Linux drops the rest without a word
-		if len(line) >= longestLine {
-			return "", errors.New("the value is too long for a terminal; pipe it in")
-		}
-		return secrets.ReadValue(bytes.NewReader(line))
-	})
 }
 
 func (a *app) storeSecret(ctx context.Context, keeper ops.Secrets, name, value string) error {
