@@ -1,20 +1,13 @@
 package cli
 
 import (
-	"context"
 	"errors"
-	"fmt"
-	"sync"
-	"time"
 
 	"github.com/urfave/cli/v2"
 
 	"duduclaw.dev/duduclaw/runtime/ops"
 	"duduclaw.dev/duduclaw/schema/policy"
 )
-
-// listingTimeout leaves a launcher such as npx time to fetch its server.
-const listingTimeout = time.Minute
 
 func (a *app) toolsCommand() *cli.Command {
 	return &cli.Command{
@@ -50,7 +43,11 @@ func (a *app) tools(c *cli.Context) error {
 	}
 	var unreachable error // one server that is down hides no other
 	if len(stale) > 0 {
-		unreachable = a.refreshListings(c.Context, agent, stale)
+		opener, err := a.opener(a.warningLog())
+		if err != nil {
+			return err
+		}
+		unreachable = ops.RefreshListings(c.Context, opener, agent, stale)
 		if known, err = ops.KnownTools(h, agent, lane); err != nil {
 			return err
 		}
@@ -64,24 +61,4 @@ func (a *app) tools(c *cli.Context) error {
 		rows[i] = []string{tool.Server + "." + tool.Tool, string(tool.Effect), verdict, by}
 	}
 	return errors.Join(a.printTable([]string{"TOOL", "EFFECT", "VERDICT", "DECIDED BY"}, rows), unreachable)
-}
-
-func (a *app) refreshListings(ctx context.Context, agent string, servers []string) error {
-	opener, err := a.opener(a.warningLog())
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, listingTimeout, errors.New("no answer in time"))
-	defer cancel()
-	failures := make([]error, len(servers))
-	var listings sync.WaitGroup
-	for i, server := range servers {
-		listings.Go(func() {
-			if err := ops.RefreshListing(ctx, opener, agent, server); err != nil {
-				failures[i] = fmt.Errorf("cannot list the tools of %s: %w", server, err)
-			}
-		})
-	}
-	listings.Wait()
-	return errors.Join(failures...)
 }

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"maps"
 	"slices"
+	"sync"
+	"time"
 
 	"duduclaw.dev/duduclaw/bridge"
 	"duduclaw.dev/duduclaw/bridge/wire"
@@ -129,4 +131,24 @@ func RefreshListing(ctx context.Context, opener *bridge.Opener, agent, server st
 		_, err = wire.Call(ctx, pipe, wire.MethodListTools, nil)
 	}
 	return errors.Join(err, pipe.Close()) // closing waits until the listing is kept
+}
+
+// listingTimeout leaves a launcher such as npx time to fetch its server.
+const listingTimeout = time.Minute
+
+// RefreshListings is RefreshListing for several servers at once. One that fails holds up no other.
+func RefreshListings(ctx context.Context, opener *bridge.Opener, agent string, servers []string) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, listingTimeout, errors.New("no answer in time"))
+	defer cancel()
+	failures := make([]error, len(servers))
+	var listings sync.WaitGroup
+	for i, server := range servers {
+		listings.Go(func() {
+			if err := RefreshListing(ctx, opener, agent, server); err != nil {
+				failures[i] = fmt.Errorf("cannot list the tools of %s: %w", server, err)
+			}
+		})
+	}
+	listings.Wait()
+	return errors.Join(failures...)
 }
