@@ -14,8 +14,8 @@ import (
 	"duduclaw.dev/duduclaw/schema"
 )
 
-// OriginalLifetime is how long a marker can be turned back into its original.
-const OriginalLifetime = 7 * 24 * time.Hour
+// originalLifetime is how long a marker can be turned back into its original.
+const originalLifetime = 7 * 24 * time.Hour
 
 // vaultTimeout bounds the wait for the store, on the path of a call.
 const vaultTimeout = 10 * time.Second
@@ -102,7 +102,7 @@ func (r *Redactor) keep(originals map[string]string) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), vaultTimeout)
 	defer cancel()
-	if err := r.options.Vault.KeepOriginals(ctx, r.options.Agent, originals, time.Now().Add(OriginalLifetime)); err != nil {
+	if err := r.options.Vault.KeepOriginals(ctx, r.options.Agent, originals, time.Now().Add(originalLifetime)); err != nil {
 		return fmt.Errorf("cannot keep the originals: %w", err)
 	}
 	return nil

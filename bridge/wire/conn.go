@@ -34,7 +34,7 @@ type outgoing struct {
 // the far end sends of its own accord goes to local.
 func NewConn(send func(*Message), local Peer) *Conn {
 	c := &Conn{send: send, local: local, outgoing: map[string]*outgoing{}, highest: -1}
-	c.incoming = NewIncoming(c)
+	c.incoming = newIncoming(c)
 	return c
 }
 

@@ -28,8 +28,8 @@ type incomingCall struct {
 	cancelled bool
 }
 
-// NewIncoming returns an empty table. Messages related to a request go to sender.
-func NewIncoming(sender Peer) *Incoming {
+// newIncoming returns an empty table. Messages related to a request go to sender.
+func newIncoming(sender Peer) *Incoming {
 	return &Incoming{sender: sender, calls: map[string]*incomingCall{}}
 }
 

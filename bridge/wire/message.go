@@ -32,8 +32,8 @@ type Message struct {
 	head, tail []byte
 }
 
-// ErrNotMessage means that some text is not a JSON-RPC message.
-var ErrNotMessage = errors.New("not a JSON-RPC message")
+// errNotMessage means that some text is not a JSON-RPC message.
+var errNotMessage = errors.New("not a JSON-RPC message")
 
 // Parse scans the envelope of a message and takes ownership of data. It does
 // not validate what lies deeper: see ParseStrict.
@@ -58,7 +58,7 @@ func Parse(data []byte) (*Message, error) {
 		return true
 	})
 	if end != len(data) || m.Method == "" && m.Error == nil && (m.Result == nil || m.ID == nil) {
-		return nil, ErrNotMessage
+		return nil, errNotMessage
 	}
 	return m, nil
 }

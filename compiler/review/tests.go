@@ -1,7 +1,6 @@
 package review
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -41,16 +40,13 @@ type Failure struct {
 	Position  load.Position `json:"position,omitzero"` // of what decided
 }
 
-// ErrTestsFail marks the error of RequireTests.
-var ErrTestsFail = errors.New("the config's tests fail")
-
 // RequireTests returns an error that shows each failure, if there is one.
 func RequireTests(loaded *load.Result) error {
 	report, err := RunTests(loaded)
 	if err != nil || report.Failed == 0 {
 		return err
 	}
-	return fmt.Errorf("%w; correct the config or the test\n\n%s", ErrTestsFail, strings.TrimSpace(report.Text(false)))
+	return fmt.Errorf("the config's tests fail; correct the config or the test\n\n%s", strings.TrimSpace(report.Text(false)))
 }
 
 // RunTests runs every test of a config.

@@ -57,14 +57,14 @@ func readIdentities(path string) (identities []age.Identity, description string)
 	return identities, path
 }
 
-// ErrNotARecipient means that none of this host's keys opens a secret.
-var ErrNotARecipient = errors.New("no key on this host opens it")
+// errNotARecipient means that none of this host's keys opens a secret.
+var errNotARecipient = errors.New("no key on this host opens it")
 
 // Open gives the value in a secret's file.
 func (k *Keyring) Open(sealed []byte) (string, error) {
 	r, err := age.Decrypt(unarmored(sealed), k.identities...)
 	if _, noMatch := errors.AsType[*age.NoIdentityMatchError](err); noMatch || len(k.identities) == 0 {
-		return "", fmt.Errorf("%w (tried %s)", ErrNotARecipient, strings.Join(k.tried, " and "))
+		return "", fmt.Errorf("%w (tried %s)", errNotARecipient, strings.Join(k.tried, " and "))
 	} else if err != nil {
 		// The parser's message would quote a value that was saved in clear.
 		return "", errors.New("it is not a sound age file")

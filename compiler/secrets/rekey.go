@@ -64,7 +64,7 @@ func (r Resolver) reseal(config *schema.Config, name string, sealed []byte) ([]b
 		return nil, err
 	}
 	switch again, err := r.Keys.Open(sealed); {
-	case errors.Is(err, ErrNotARecipient):
+	case errors.Is(err, errNotARecipient):
 		return nil, fmt.Errorf("you would be locked out of secret %s, as none of your keys is among its recipients; keep yours there, or have a remaining reader rekey it", name)
 	case err != nil || again != value:
 		return nil, fmt.Errorf("the new secrets/%s.age does not give back its value; set it again", name)

@@ -13,8 +13,8 @@ import (
 	"duduclaw.dev/duduclaw/schema"
 )
 
-// CommandTimeout is how long a secret's command may take.
-const CommandTimeout = 30 * time.Second
+// commandTimeout is how long a secret's command may take.
+const commandTimeout = 30 * time.Second
 
 // A Resolver gets the values of one config's secrets. It is safe for concurrent use.
 type Resolver struct {
@@ -79,7 +79,7 @@ func (r Resolver) fromCommitted(name string) (string, error) {
 		return "", err
 	}
 	switch value, err := r.Keys.Open(sealed); {
-	case errors.Is(err, ErrNotARecipient):
+	case errors.Is(err, errNotARecipient):
 		return "", fmt.Errorf(`secrets/%s.age: %w; add the key that "duduclaw status" prints to recipients and have a reader run "duduclaw secret rekey", or set DUDUCLAW_IDENTITY`, name, err)
 	case err != nil:
 		return "", fmt.Errorf(`secrets/%s.age: %w; restore it from git, or run "duduclaw secret set %[1]s"`, name, err)
@@ -90,7 +90,7 @@ func (r Resolver) fromCommitted(name string) (string, error) {
 
 // fromCommand discards the command's stderr, which may hold the value.
 func (r Resolver) fromCommand(ctx context.Context, command []string) (string, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, CommandTimeout, fmt.Errorf("no answer in %v", CommandTimeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, commandTimeout, fmt.Errorf("no answer in %v", commandTimeout))
 	defer cancel()
 	output := &cappedOutput{overflow: cancel}
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)

@@ -34,7 +34,7 @@ func Walk(object []byte, visit func(Member) bool) int {
 		return i + 1
 	}
 	for at(object, i, '"') {
-		nameEnd := StringEnd(object, i)
+		nameEnd := stringEnd(object, i)
 		if nameEnd < 0 {
 			return -1
 		}
@@ -106,9 +106,9 @@ func IsTrue(doc []byte, path ...string) bool { return string(Get(doc, path...)) 
 // IsObject reports whether value is an object.
 func IsObject(value []byte) bool { return at(value, skipSpace(value, 0), '{') }
 
-// StringEnd returns the offset past the string whose opening quote is at
+// stringEnd returns the offset past the string whose opening quote is at
 // data[start], or -1 if it never closes.
-func StringEnd(data []byte, start int) int {
+func stringEnd(data []byte, start int) int {
 	for i := start + 1; ; i++ {
 		n := bytes.IndexByte(data[i:], '"')
 		if n < 0 {
@@ -140,7 +140,7 @@ func valueEnd(data []byte, start int) int {
 	}
 	switch data[start] {
 	case '"':
-		return StringEnd(data, start)
+		return stringEnd(data, start)
 	case '{', '[':
 		return containerEnd(data, start)
 	}
@@ -159,7 +159,7 @@ func containerEnd(data []byte, start int) int {
 	for i := start; i < len(data); i++ {
 		switch data[i] {
 		case '"':
-			end := StringEnd(data, i)
+			end := stringEnd(data, i)
 			if end < 0 {
 				return -1
 			}
