@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"bytes"
 	"errors"
 	"maps"
 	"path/filepath"
@@ -121,12 +120,11 @@ func unsettledServers(file *sealedFile) ([]string, error) {
 	bundle, _ := file.content()
 	wanted, err := json.Marshal(bundle, json.Deterministic(true))
 	var servers []string
-	held := members(rawjson.Get(file.opened, "servers"))
-	for name, server := range members(rawjson.Get(wanted, "servers")) {
-		if !bytes.Equal(server, held[name]) {
+	rawjson.EachDifference(rawjson.Get(file.opened, "servers"), rawjson.Get(wanted, "servers"), func(name string, _, wanted []byte) {
+		if wanted != nil {
 			servers = append(servers, name)
 		}
-	}
+	})
 	return servers, err
 }
 

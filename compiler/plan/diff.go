@@ -2,7 +2,6 @@ package plan
 
 import (
 	"bytes"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,10 +15,10 @@ import (
 // diffResources compares two configs, given as compact JSON with sorted keys.
 func diffResources(before, after []byte) []Change {
 	var changes []Change
-	eachDifference(before, after, func(section string, before, after []byte) {
+	rawjson.EachDifference(before, after, func(section string, before, after []byte) {
 		// A plural holds resources by name; any other section is one resource.
 		if kind, plural := strings.CutSuffix(section, "s"); plural && section != "metrics" {
-			eachDifference(before, after, func(name string, before, after []byte) {
+			rawjson.EachDifference(before, after, func(name string, before, after []byte) {
 				changes = append(changes, diffResource(kind, name, before, after))
 			})
 		} else if section != "name" {
@@ -66,7 +65,7 @@ func diffFields(path string, before, after []byte) []Field {
 	case (before == nil || after == nil) && strings.Contains(path, "."):
 	default:
 		var fields []Field
-		eachDifference(before, after, func(name string, before, after []byte) {
+		rawjson.EachDifference(before, after, func(name string, before, after []byte) {
 			if name == "" || strings.ContainsAny(name, `. "`) {
 				name = strconv.Quote(name)
 			}
@@ -86,24 +85,4 @@ func actionOf(before, after []byte) Action {
 	default:
 		return Update
 	}
-}
-
-// eachDifference visits, by name, the members in which two objects differ. An absent one is nil.
-func eachDifference(before, after []byte, visit func(name string, before, after []byte)) {
-	old, current := members(before), members(after)
-	names := slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(current))
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if !bytes.Equal(old[name], current[name]) {
-			visit(name, old[name], current[name])
-		}
-	}
-}
-
-func members(object []byte) map[string][]byte {
-	found := make(map[string][]byte)
-	for member := range rawjson.Members(object) {
-		found[string(member.Name)] = member.Value
-	}
-	return found
 }
