@@ -95,7 +95,6 @@ func (a *app) root() *cli.App {
 }
 
 func category(name string, commands ...*cli.Command) []*cli.Command {
-	commands = slices.DeleteFunc(commands, func(command *cli.Command) bool { return command == nil })
 	for _, command := range commands {
 		command.Category = name
 	}
@@ -112,11 +111,3 @@ func (a *app) home() (_ *home.Home, err error) {
 
 // onExit has cleanup run when the command ends, last first.
 func (a *app) onExit(cleanup func() error) { a.cleanups = append(a.cleanups, cleanup) }
-
-// operatorOnly is the Before of every command that changes state or decides an approval.
-func operatorOnly(c *cli.Context) error {
-	if os.Getenv(home.EnvAgentID) != "" {
-		return fmt.Errorf("%q is for operators, and this process belongs to an agent", c.Command.HelpName)
-	}
-	return nil
-}

@@ -2,16 +2,14 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"duduclaw.dev/duduclaw/compiler/clients"
+	"duduclaw.dev/duduclaw/compiler/load"
 	"duduclaw.dev/duduclaw/compiler/plan"
 	"duduclaw.dev/duduclaw/runtime/ops"
 )
@@ -52,9 +50,6 @@ func (a *app) operatorApplier() (ops.Applier, error) {
 	applier.Afterwards = append(applier.Afterwards, a.forgetSignIns)
 	return applier, err
 }
-
-// loginName names the person at the terminal in the audit log.
-func loginName() string { return cmp.Or(os.Getenv("USER"), os.Getenv("USERNAME"), "operator") }
 
 func (a *app) apply(c *cli.Context) error {
 	const attempts = 5
@@ -114,7 +109,7 @@ func (a *app) planFromFile(c *cli.Context, applier ops.Applier) (*plan.Plan, err
 	if c.IsSet("C") {
 		dir = a.configDir
 	}
-	loaded, err := a.loadSelected(c.Context, dir, saved.Selection)
+	loaded, err := a.load(c.Context, load.Options{Dir: dir, Tags: saved.Selection.Tags})
 	if err != nil {
 		return nil, err
 	}
@@ -141,21 +136,4 @@ func (a *app) askToApply(c *cli.Context, p *plan.Plan) error {
 		return errors.New("nothing was applied")
 	}
 	return nil
-}
-
-// untilInterrupted lets Ctrl-C end a read of stdin, which cannot itself be cancelled.
-func untilInterrupted(ctx context.Context, read func() (string, error)) (string, error) {
-	var text string
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		text, err = read()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return text, err
-	case <-ctx.Done():
-		return "", errors.New("interrupted")
-	}
 }

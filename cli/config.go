@@ -20,9 +20,14 @@ func (a *app) loadOptions(c *cli.Context) load.Options {
 	return load.Options{Dir: a.configDir, Tags: c.StringSlice("t")}
 }
 
-// loadConfig loads that config, and prints its warnings.
+// loadConfig loads that config.
 func (a *app) loadConfig(c *cli.Context) (*load.Result, error) {
-	result, err := load.Load(c.Context, a.loadOptions(c))
+	return a.load(c.Context, a.loadOptions(c))
+}
+
+// load loads any config, and prints its warnings.
+func (a *app) load(ctx context.Context, options load.Options) (*load.Result, error) {
+	result, err := load.Load(ctx, options)
 	if err != nil {
 		return nil, err
 	}

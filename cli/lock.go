@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"duduclaw.dev/duduclaw/compiler/load"
 	"duduclaw.dev/duduclaw/runtime/ops"
 	"duduclaw.dev/duduclaw/schema/lockfile"
 	"duduclaw.dev/duduclaw/schema/policy"
@@ -37,7 +38,7 @@ func (a *app) lock(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	loaded, err := a.loadSelected(c.Context, a.configDir, selection)
+	loaded, err := a.load(c.Context, load.Options{Dir: a.configDir, Tags: selection.Tags})
 	if err != nil {
 		return err
 	}

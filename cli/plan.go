@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -14,7 +12,6 @@ import (
 	"duduclaw.dev/duduclaw/compiler/permission"
 	"duduclaw.dev/duduclaw/compiler/plan"
 	"duduclaw.dev/duduclaw/runtime/ops"
-	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/text"
 )
 
@@ -104,35 +101,12 @@ func planStatus(c *cli.Context, empty bool, permissions *permission.Diff) error 
 	}
 }
 
-func agentGlobFlag() cli.Flag {
-	return &cli.StringSliceFlag{Name: "agent", Usage: "run only the agents that match `GLOB` on this host; the home remembers it, and '*' means all"}
-}
-
-// selection is what -t and --agent say, and for either that is not given, what the home remembers.
-func (a *app) selection(c *cli.Context) (home.Selection, error) {
-	h, err := a.home()
-	if err != nil {
-		return home.Selection{}, err
-	}
-	claim, err := h.ReadClaim()
-	if c.IsSet("t") {
-		claim.Tags = slices.DeleteFunc(c.StringSlice("t"), func(tag string) bool { return tag == "" })
-	}
-	if c.IsSet("agent") {
-		claim.AgentGlobs = c.StringSlice("agent")
-	}
-	if slices.Contains(claim.AgentGlobs, "*") {
-		claim.AgentGlobs = nil
-	}
-	return claim.Selection, err
-}
-
 func (a *app) planFromFlags(c *cli.Context, applier ops.Applier) (*plan.Plan, error) {
 	selection, err := a.selection(c)
 	if err != nil {
 		return nil, err
 	}
-	loaded, err := a.loadSelected(c.Context, a.configDir, selection)
+	loaded, err := a.load(c.Context, load.Options{Dir: a.configDir, Tags: selection.Tags})
 	if err != nil {
 		if len(selection.Tags) > 0 && !c.IsSet("t") {
 			err = fmt.Errorf("%w\nthe home remembers -t %s; pass -t '' to forget that", err, strings.Join(selection.Tags, " -t "))
@@ -145,16 +119,6 @@ func (a *app) planFromFlags(c *cli.Context, applier ops.Applier) (*plan.Plan, er
 		}
 	}
 	return applier.Plan(c.Context, ops.PlanOptions{Loaded: loaded, Selection: selection, Unattended: c.Bool("auto-approve")})
-}
-
-func (a *app) loadSelected(ctx context.Context, dir string, selection home.Selection) (*load.Result, error) {
-	loaded, err := load.Load(ctx, load.Options{Dir: dir, Tags: selection.Tags})
-	if err == nil {
-		for _, warning := range loaded.Warnings {
-			a.say("%s\n", warning)
-		}
-	}
-	return loaded, err
 }
 
 func (a *app) printPlan(c *cli.Context, p *plan.Plan) error { return a.printReport(c, p, p.Warnings) }

@@ -71,3 +71,20 @@ func (a *app) readSecret(ctx context.Context, name string) (string, error) {
 		return secrets.ReadValue(bytes.NewReader(line))
 	})
 }
+
+// untilInterrupted lets Ctrl-C end a read of stdin, which cannot itself be cancelled.
+func untilInterrupted(ctx context.Context, read func() (string, error)) (string, error) {
+	var text string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		text, err = read()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return text, err
+	case <-ctx.Done():
+		return "", errors.New("interrupted")
+	}
+}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -14,8 +13,6 @@ import (
 	"duduclaw.dev/duduclaw/bridge"
 	"duduclaw.dev/duduclaw/bridge/stdio"
 	"duduclaw.dev/duduclaw/bridge/wire"
-	"duduclaw.dev/duduclaw/schema/home"
-	"duduclaw.dev/duduclaw/schema/policy"
 )
 
 func (a *app) proxyCommand() *cli.Command {
@@ -55,30 +52,4 @@ func (a *app) proxy(c *cli.Context) error {
 	return stdio.Serve(c.Context, a.stdin, os.Stdout, func(client wire.Peer) stdio.Upstream {
 		return opener.Open(bridge.Target{Agent: c.String("agent"), Server: c.String("server"), Lane: laneOf(c), Client: client})
 	})
-}
-
-func laneFlag() cli.Flag {
-	return &cli.StringFlag{Name: "lane", Usage: "run in `LANE`: normal, or explore to allow only reading"}
-}
-
-// laneOf is the stricter of --lane and $DUDUCLAW_LANE. An unknown lane is
-// passed on as it is, and the gate refuses every call in it.
-func laneOf(c *cli.Context) policy.Lane {
-	lane := policy.Normal
-	for _, name := range []string{c.String("lane"), os.Getenv(home.EnvLane)} {
-		if parsed, err := policy.ParseLane(name); err != nil {
-			return policy.Lane(name)
-		} else if parsed == policy.Explore {
-			lane = parsed
-		}
-	}
-	return lane
-}
-
-// checkAgent keeps the process of one agent from acting as another.
-func checkAgent(agent string) error {
-	if own := os.Getenv(home.EnvAgentID); own != "" && own != agent {
-		return fmt.Errorf("this process belongs to agent %q (%s), so it cannot act as %q", own, home.EnvAgentID, agent)
-	}
-	return nil
 }
