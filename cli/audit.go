@@ -86,8 +86,8 @@ func (a *app) showAudit(c *cli.Context, filter home.AuditFilter) error {
 	case errors.Is(err, store.ErrUnavailable):
 		err = fmt.Errorf("%w; --local shows this home's own records meanwhile", err)
 	case err != nil || follow:
-	case c.Context.Err() != nil:
-		err = c.Context.Err()
+	case c.Err() != nil:
+		err = c.Err()
 	case asArray && shown == 0:
 		_, err = fmt.Fprintln(a.stdout, "[]")
 	case asArray:

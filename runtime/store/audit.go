@@ -11,10 +11,9 @@ import (
 	"duduclaw.dev/duduclaw/schema/home"
 )
 
-const (
-	topicAudit Topic = "audit"
-	auditBatch       = 4096
-)
+const topicAudit Topic = "audit"
+
+const auditBatch = 4096
 
 // CopyAudit brings the store's copy of the home's audit log up to date. Each
 // record is copied once, however many processes try and wherever one dies.
