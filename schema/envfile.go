@@ -2,14 +2,14 @@ package schema
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 )
 
 // ReadEnvFile reads the NAME=value lines of a .env file. It expands nothing.
 func ReadEnvFile(path string) (map[string]string, error) {
-	data, err := os.ReadFile(path)
+	const limit = 1 << 20
+	data, err := ReadFile(path, limit)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read env_file: %w", err)
 	}

@@ -12,7 +12,6 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"os"
 	"time"
 
 	"github.com/hashicorp/go-retryablehttp"
@@ -108,7 +107,8 @@ func trusting(caFile string) (*tls.Config, error) {
 	if caFile == "" {
 		return config, nil
 	}
-	certificates, err := os.ReadFile(caFile)
+	const limit = 4 << 20
+	certificates, err := schema.ReadFile(caFile, limit)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read ca_file: %w", err)
 	}

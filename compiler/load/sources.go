@@ -1,6 +1,7 @@
 package load
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -25,9 +26,10 @@ type sourceFS struct {
 	hidden  map[string]bool
 	limit   int64
 
-	mu   sync.Mutex
-	read map[string][]byte
-	size int64
+	mu    sync.Mutex
+	read  map[string][]byte
+	size  int64
+	globs bool
 }
 
 func newSourceFS(r request, limit int64) *sourceFS {
@@ -94,20 +96,32 @@ func (s *sourceFS) content(name string) ([]byte, error) {
 	s.size += int64(len(data))
 	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
 		s.read[name] = data
+		s.globs = s.globs || bytes.Contains(data, []byte("@embed")) && bytes.Contains(data, []byte("glob"))
 	}
 	return data, err
 }
 
-// ReadDir leaves out what editors and macOS put beside a file.
+// embedsByGlob reports whether a file that has been read may ask for others by a pattern.
+func (s *sourceFS) embedsByGlob() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.globs
+}
+
+// ReadDir leaves out what editors and macOS put beside a file. It also leaves out
+// data that no pattern can ask for, since CUE reads each file that it sees.
 func (s *sourceFS) ReadDir(dir string) ([]fs.DirEntry, error) {
 	onDisk, err := fs.ReadDir(s.disk, dir)
 	overlaid, _ := s.overlay.ReadDir(dir) // most directories are not in it
 	if err != nil && (len(overlaid) == 0 || !errors.Is(err, fs.ErrNotExist)) {
 		return nil, err
 	}
-	entries := map[string]fs.DirEntry{}
+	entries, withData := map[string]fs.DirEntry{}, s.embedsByGlob()
 	for _, entry := range slices.Concat(onDisk, overlaid) {
 		name := entry.Name()
+		if !withData && entry.Type().IsRegular() && !strings.EqualFold(path.Ext(name), ".cue") {
+			continue
+		}
 		if !s.hidden[path.Join(dir, name)] && !strings.HasPrefix(name, ".#") && !strings.HasPrefix(name, "._") {
 			entries[name] = entry
 		}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/go-json-experiment/json"
@@ -50,7 +49,7 @@ func Against(ctx context.Context, loaded *load.Result, tags, agentGlobs []string
 	}
 	before, errBefore := stateOf(old, agentGlobs, func(path string) []byte { return commit.files[path] })
 	after, errAfter := stateOf(loaded, agentGlobs, func(path string) []byte {
-		sealed, _ := os.ReadFile(path) // a secret without a file has no value to compare
+		sealed, _ := secrets.ReadSealed(path) // a secret without a file has no value to compare
 		return sealed
 	})
 	if err := errors.Join(errBefore, errAfter); err != nil {

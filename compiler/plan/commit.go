@@ -2,9 +2,8 @@ package plan
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"os/exec"
+	"io"
 	"path"
 	"path/filepath"
 	"slices"
@@ -46,7 +45,21 @@ func readCommit(dir, ref string) (*commit, error) {
 	c.root = checkedOut(root)
 	names = slices.DeleteFunc(names, func(name string) bool { return !isConfigFile(name, root) })
 	c.hasConfig = slices.ContainsFunc(names, func(name string) bool { return path.Dir(name) == configDir && path.Ext(name) == ".cue" })
-	return c, c.readFiles(dir, names, checkedOut)
+	sources := slices.DeleteFunc(slices.Clone(names), isData)
+	if err := c.readFiles(dir, sources, checkedOut); err != nil || !c.embeds() {
+		return c, err
+	}
+	return c, c.readFiles(dir, slices.DeleteFunc(names, func(name string) bool { return !isData(name) }), checkedOut)
+}
+
+// embeds reports whether the config may need the data around it, of which a repository can hold any amount.
+func (c *commit) embeds() bool {
+	for _, data := range c.files {
+		if bytes.Contains(data, []byte("@embed")) {
+			return true
+		}
+	}
+	return false
 }
 
 func moduleRoot(names []string, configDir string) string {
@@ -60,11 +73,14 @@ func moduleRoot(names []string, configDir string) string {
 	}
 }
 
-// isConfigFile includes the kinds of data that CUE can embed.
+// isData reports whether CUE can embed a file of that kind.
+func isData(name string) bool {
+	return slices.Contains([]string{".json", ".yaml", ".yml", ".toml", ".txt", ".md"}, path.Ext(name))
+}
+
 func isConfigFile(name, root string) bool {
 	within := root == "." || strings.HasPrefix(name, root+"/")
-	kinds := []string{".cue", ".age", ".json", ".yaml", ".yml", ".toml", ".txt", ".md"}
-	return within && !strings.Contains(name, "\n") && (slices.Contains(kinds, path.Ext(name)) || path.Base(name) == lockfile.Name)
+	return within && !strings.Contains(name, "\n") && (path.Ext(name) == ".cue" || path.Ext(name) == ".age" || isData(name) || path.Base(name) == lockfile.Name)
 }
 
 func (c *commit) readFiles(dir string, names []string, checkedOut func(string) string) error {
@@ -93,12 +109,26 @@ func (c *commit) readFiles(dir string, names []string, checkedOut func(string) s
 	return nil
 }
 
+const maxCommitSize = 128 << 20
+
 func gitOutput(dir, input string, args ...string) ([]byte, error) {
 	cmd := git(dir, args...)
 	cmd.Stdin = strings.NewReader(input)
-	output, err := cmd.Output()
-	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return nil, fmt.Errorf("git %s: %s", args[0], bytes.TrimSpace(exit.Stderr))
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	stdout, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
 	}
-	return output, err
+	if err != nil {
+		return nil, err
+	}
+	output, readErr := io.ReadAll(io.LimitReader(stdout, maxCommitSize+1))
+	stdout.Close() // which ends a git that has more to write
+	if err := cmd.Wait(); len(output) > maxCommitSize {
+		return nil, fmt.Errorf("the config's files at that commit are over the limit of %d MiB; keep the config in a directory of its own", maxCommitSize>>20)
+	} else if err != nil {
+		return nil, fmt.Errorf("git %s: %s", args[0], bytes.TrimSpace(stderr.Bytes()))
+	}
+	return output, readErr
 }

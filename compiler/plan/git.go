@@ -1,10 +1,11 @@
 package plan
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"duduclaw.dev/duduclaw/schema"
 )
 
 // DetachedHead is the branch of a checkout that is on none.
@@ -51,7 +52,7 @@ func GitDir(dir string) string {
 
 // readLine gives "" for a file that cannot be read.
 func readLine(path string) string {
-	data, _ := os.ReadFile(path)
+	data, _ := schema.ReadFile(path, 1<<20)
 	return strings.TrimSpace(string(data))
 }
 

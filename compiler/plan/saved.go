@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
 )
 
@@ -31,7 +32,8 @@ func (p *Plan) Save(path string) error {
 
 // ReadSaved reads what Save wrote.
 func ReadSaved(path string) (*Saved, error) {
-	data, err := os.ReadFile(path)
+	const limit = 256 << 20
+	data, err := schema.ReadFile(path, limit)
 	if err != nil {
 		return nil, err
 	}

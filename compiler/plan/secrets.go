@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"duduclaw.dev/duduclaw/compiler/secrets"
@@ -152,7 +151,7 @@ func (p *planner) checkReaders(name string) {
 	if !secrets.IsCommitted(p.next.Config.Secrets[name]) {
 		return
 	}
-	sealed, err := os.ReadFile(secrets.Path(p.next.ConfigDir, name))
+	sealed, err := secrets.ReadSealed(secrets.Path(p.next.ConfigDir, name))
 	if err == nil && secrets.StandingOf(&p.next.Config, name, sealed).Stale() {
 		p.plan.Warnings = append(p.plan.Warnings, fmt.Sprintf(`secrets/%s.age is sealed for other recipients than the config names; run "duduclaw secret rekey"`, name))
 	}

@@ -10,6 +10,7 @@ import (
 	"filippo.io/age"
 	"filippo.io/age/agessh"
 
+	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
 )
 
@@ -44,7 +45,7 @@ func readIdentities(path string) (identities []age.Identity, description string)
 	if strings.Contains(path, "AGE-SECRET-KEY-") || strings.Contains(path, "PRIVATE KEY") {
 		return nil, home.EnvIdentity + " (it holds a key, and must name a file)"
 	}
-	data, err := os.ReadFile(path)
+	data, err := schema.ReadFile(path, MaxSize)
 	if err != nil {
 		return nil, fmt.Sprintf("%s (%v)", path, errors.Unwrap(err))
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"slices"
 
 	"duduclaw.dev/duduclaw/schema"
@@ -37,7 +36,7 @@ func (r Resolver) Rekey(config *schema.Config, names []string) ([]Rekeyed, error
 	var rekeyed []Rekeyed
 	var files []home.File
 	for _, name := range names {
-		sealed, err := os.ReadFile(Path(r.Dir, name))
+		sealed, err := ReadSealed(Path(r.Dir, name))
 		if errors.Is(err, fs.ErrNotExist) || !IsCommitted(config.Secrets[name]) {
 			continue
 		} else if err != nil {

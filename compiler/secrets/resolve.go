@@ -72,7 +72,7 @@ func fromFile(path string) (string, error) {
 }
 
 func (r Resolver) fromCommitted(name string) (string, error) {
-	sealed, err := os.ReadFile(Path(r.Dir, name))
+	sealed, err := ReadSealed(Path(r.Dir, name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", fmt.Errorf(`secrets/%s.age does not exist; run "duduclaw secret set %[1]s"`, name)
 	} else if err != nil {

@@ -23,6 +23,11 @@ const MaxSize = 1 << 20
 // Path is the committed file of a secret.
 func Path(configDir, name string) string { return filepath.Join(configDir, "secrets", name+".age") }
 
+// ReadSealed reads the committed file of a secret.
+func ReadSealed(path string) ([]byte, error) {
+	return schema.ReadFile(path, 4*MaxSize) // with room for armor and recipients
+}
+
 // Source says where a secret's value comes from: "age", "env", "file", "command" or "template".
 func Source(secret schema.Secret) string {
 	switch {

@@ -114,9 +114,11 @@ func lists(array []byte, text string) bool {
 	return slices.ContainsFunc(slices.Collect(rawjson.Elements(array)), func(element []byte) bool { return rawjson.GetText(element) == text })
 }
 
+const maxSettingsSize = 32 << 20
+
 // settings reads a client's file as JSON. One that cannot be read trusts nothing.
 func settings(dir, name string) []byte {
-	data, _ := os.ReadFile(filepath.Join(dir, name))
+	data, _ := schema.ReadFile(filepath.Join(dir, name), maxSettingsSize)
 	data = []byte(strings.TrimPrefix(string(data), "\uFEFF"))
 	var table map[string]any
 	if filepath.Ext(name) == ".toml" && toml.Unmarshal(data, &table) == nil {

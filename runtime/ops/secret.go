@@ -146,7 +146,7 @@ func (s Secrets) List(ctx context.Context) []SecretInfo {
 }
 
 func (s Secrets) stateOfFile(keys *secrets.Keyring, name string) string {
-	sealed, err := os.ReadFile(secrets.Path(s.Loaded.Dir, name))
+	sealed, err := secrets.ReadSealed(secrets.Path(s.Loaded.Dir, name))
 	if err != nil {
 		return "missing"
 	}

@@ -1,0 +1,24 @@
+package schema
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+)
+
+// ReadFile is os.ReadFile for a file that a user names, which may be huge or
+// never end. It refuses one of more than limit bytes, a whole number of MiB.
+func ReadFile(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || info.Size() <= limit {
+		if data, err := io.ReadAll(io.LimitReader(file, limit+1)); int64(len(data)) <= limit {
+			return data, err
+		}
+	}
+	return nil, &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("it is over the limit of %d MiB; check that it is the right file", limit>>20)}
+}
