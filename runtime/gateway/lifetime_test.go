@@ -25,8 +25,8 @@ func TestAKeyThatEndsWhileItsBodyArrivesRunsNothing(t *testing.T) {
 		call := b.visitWith("POST", "/mcp/v1/call", body)
 		b.config.Keys = nil
 		b.apply()
-		io.WriteString(sender, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"up.`+oddName+`"}}`)
-		sender.Close()
+		_, err := io.WriteString(sender, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"up.`+oddName+`"}}`)
+		check(t, err, sender.Close())
 		<-call.done
 		if methods, _ := b.started[0].state(); strings.Contains(methods, wire.MethodCallTool) || call.Code != http.StatusUnauthorized {
 			t.Errorf("answered %d, and the server was sent %s", call.Code, methods)
