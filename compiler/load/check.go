@@ -3,6 +3,7 @@ package load
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"os"
 	"path/filepath"
@@ -150,4 +151,12 @@ func count(conditions ...bool) (n int) {
 		}
 	}
 	return n
+}
+
+// didYouMean stops suggesting once there is more than can be shown, as each suggestion is a pass over all names.
+func (c *checker) didYouMean(name string, candidates iter.Seq[string]) string {
+	if len(c.found) >= maxDiagnostics {
+		return ""
+	}
+	return text.DidYouMean(name, slices.Collect(candidates))
 }

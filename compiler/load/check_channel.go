@@ -1,9 +1,6 @@
 package load
 
-import (
-	"duduclaw.dev/duduclaw/schema"
-	"duduclaw.dev/duduclaw/schema/reach"
-)
+import "duduclaw.dev/duduclaw/schema"
 
 func (c *checker) checkChannel() {
 	for name, channel := range c.config.Channels {
@@ -11,12 +8,7 @@ func (c *checker) checkChannel() {
 		if channel.Webhook == (schema.Value{}) {
 			c.errorf(path.to("webhook"), "the webhook is empty; give its URL")
 		}
-		c.checkRoute(path, schema.Remote{AllowNetworks: channel.AllowNetworks})
-		if url, known := knownURL(channel.Webhook); known {
-			if _, _, err := reach.Declare(url, channel.AllowNetworks); err != nil {
-				c.errorf(path.to("webhook"), "%v", err)
-			}
-		}
+		c.checkDestination(path, "webhook", channel.Webhook, channel.AllowNetworks)
 	}
 	for name, skill := range c.config.Skills {
 		// Only a warning: an earlier revision may name a file that has gone since.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"duduclaw.dev/duduclaw/schema"
-	"duduclaw.dev/duduclaw/schema/reach"
 )
 
 func (c *checker) checkClient() {
@@ -46,10 +45,5 @@ func (c *checker) checkModel(path Path, model *schema.Model) {
 	if model.BaseURL == (schema.Value{}) {
 		c.errorf(path.to("base_url"), "the URL is empty; give what comes before /chat/completions")
 	}
-	c.checkRoute(path, schema.Remote{AllowNetworks: model.AllowNetworks})
-	if url, known := knownURL(model.BaseURL); known {
-		if _, _, err := reach.Declare(url, model.AllowNetworks); err != nil {
-			c.errorf(path.to("base_url"), "%v", err)
-		}
-	}
+	c.checkDestination(path, "base_url", model.BaseURL, model.AllowNetworks)
 }

@@ -13,6 +13,6 @@ func (c *checker) checkRegistry() {
 	case strings.ContainsAny(registry.URL, "?#"):
 		c.errorf(at("registry", "url"), "a registry's base URL has no query or fragment; remove it")
 	case registry.URL != "":
-		c.checkRoute(at("registry"), schema.Remote{URL: schema.Value{Text: registry.URL}, AllowNetworks: registry.AllowNetworks})
+		c.checkDestination(at("registry"), "url", schema.Value{Text: registry.URL}, registry.AllowNetworks)
 	}
 }

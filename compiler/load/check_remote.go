@@ -15,7 +15,8 @@ func (c *checker) checkRemote() {
 			continue
 		}
 		path := at("servers", name)
-		c.checkRoute(path, server.Remote)
+		c.checkDestination(path, "url", server.URL, server.AllowNetworks)
+		c.checkProxy(path.to("proxy"), server.Proxy)
 		c.checkHeaders(path.to("headers"), server.Headers, nil)
 		if server.Transport == schema.TransportSSE && server.Era == schema.EraModern {
 			c.errorf(path.to("transport"), `the modern era has no "sse" transport; remove transport or era`)
@@ -33,23 +34,27 @@ func (c *checker) checkRemote() {
 	}
 }
 
-// checkRoute applies as much of the guard as needs no network and no secret.
-func (c *checker) checkRoute(path Path, remote schema.Remote) {
+// checkDestination applies as much of the guard as needs no network and no
+// secret, to the URL in a field and the allow_networks beside it.
+func (c *checker) checkDestination(path Path, field string, address schema.Value, networks []string) {
 	networksValid := true
-	for i, network := range remote.AllowNetworks {
+	for i, network := range networks {
 		if _, err := reach.ParseNetwork(network); err != nil {
 			networksValid = false
 			c.errorf(path.to("allow_networks").index(i), "%v", err)
 		}
 	}
-	if url, known := knownURL(remote.URL); known && networksValid {
-		if _, _, err := reach.Declare(url, remote.AllowNetworks); err != nil {
-			c.errorf(path.to("url"), "%v", err)
+	if url, known := knownURL(address); known && networksValid {
+		if _, _, err := reach.Declare(url, networks); err != nil {
+			c.errorf(path.to(field), "%v", err)
 		}
 	}
-	if proxy, known := knownURL(remote.Proxy); known && proxy != schema.NoProxy {
+}
+
+func (c *checker) checkProxy(path Path, declared schema.Value) {
+	if proxy, known := knownURL(declared); known && proxy != schema.NoProxy {
 		if _, err := reach.ParseProxy(proxy); err != nil {
-			c.errorf(path.to("proxy"), "%v", err)
+			c.errorf(path, "%v", err)
 		}
 	}
 }

@@ -1,14 +1,11 @@
 package load
 
 import (
-	"iter"
 	"maps"
-	"slices"
 	"strings"
 
 	"duduclaw.dev/duduclaw/schema/policy"
 	"duduclaw.dev/duduclaw/schema/rawjson"
-	"duduclaw.dev/duduclaw/schema/text"
 )
 
 func (c *checker) checkRules() {
@@ -99,14 +96,6 @@ func (c *checker) checkToolName(path Path, server, tool string) {
 	if tools := c.lock.Servers[server]; len(tools) > 0 && tools[tool].Digest == "" {
 		c.warnf(path, `the lock file has no such tool%s; correct the name, or run "duduclaw lock"`, c.didYouMean(tool, maps.Keys(tools)))
 	}
-}
-
-// didYouMean stops suggesting once there is more than can be shown, as each suggestion is a pass over all names.
-func (c *checker) didYouMean(name string, candidates iter.Seq[string]) string {
-	if len(c.found) >= maxDiagnostics {
-		return ""
-	}
-	return text.DidYouMean(name, slices.Collect(candidates))
 }
 
 // checkCondition checks a `when`, which may be nil, and makes the paths of `under` absolute.
