@@ -30,6 +30,15 @@ type Grant struct {
 	Headers        map[string]Value `json:"headers,omitempty"`
 }
 
+// Fields gives what a grant adds to a connection, as the same fields of a server.
+func (g Grant) Fields() Server {
+	fields := Server{Cwd: g.Cwd, Env: g.Env, Remote: Remote{Headers: g.Headers}}
+	if g.Auth != nil {
+		fields.Auth = *g.Auth
+	}
+	return fields
+}
+
 // GrantedServer is a server as one agent sees it, with the grant laid over it.
 // Its maps may be shared with c, so treat them as read-only.
 func (c *Config) GrantedServer(agent, name string) (Server, bool) {

@@ -137,16 +137,32 @@ func (d *Draft) Guardrail(wanted string, rule policy.Rule) {
 	d.Config.Guardrails[Free(Name(wanted, "_"), "_", keyOf(d.Base.Guardrails, d.Config.Guardrails))] = rule
 }
 
-// DropUnusedSecrets forgets the secrets that no server of the draft refers to.
+// DropUnusedSecrets forgets the secrets that no server or grant of the draft refers to.
 func (d *Draft) DropUnusedSecrets() {
 	used := map[string]bool{}
-	for _, server := range d.Config.Servers {
+	use := func(server schema.Server) {
 		for _, name := range server.SecretNames() {
 			used[name] = true
 		}
 	}
+	for _, server := range d.Config.Servers {
+		use(server)
+	}
+	for _, agent := range d.Config.Agents {
+		for _, grant := range agent.Servers {
+			use(grant.Fields())
+		}
+	}
 	maps.DeleteFunc(d.Config.Secrets, func(name string, _ schema.Secret) bool { return !used[name] })
 	maps.DeleteFunc(d.Values, func(name, _ string) bool { return !used[name] })
+}
+
+// Prune also drops the agents to which the draft adds nothing.
+func (d *Draft) Prune() {
+	maps.DeleteFunc(d.Config.Agents, func(_ string, agent schema.Agent) bool {
+		return len(agent.Servers)+len(agent.Subscriptions)+len(agent.ActionRules) == 0
+	})
+	d.DropUnusedSecrets()
 }
 
 // Unfilled lists the new secrets that have neither a source nor a value.

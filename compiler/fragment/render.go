@@ -10,9 +10,9 @@ import (
 	"cuelang.org/go/cue/format"
 	"cuelang.org/go/cue/token"
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/rawjson"
 	"duduclaw.dev/duduclaw/schema/text"
 )
 
@@ -26,15 +26,11 @@ func Render(pkg, comment string, config *schema.Config) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	fields, err := members(data, 0)
-	if err != nil {
-		return nil, err
-	}
 	file := new(ast.File)
 	if pkg != "" {
 		file.Decls = append(file.Decls, &ast.Package{Name: ast.NewIdent(pkg)})
 	}
-	for _, field := range fields {
+	for _, field := range members(data, 0) {
 		ast.SetRelPos(field, token.NewSection)
 		file.Decls = append(file.Decls, field)
 	}
@@ -52,61 +48,55 @@ func Render(pkg, comment string, config *schema.Config) ([]byte, error) {
 // commentText escapes what would end a comment or be illegal in one.
 func commentText(line string) string { return strings.ReplaceAll(text.Line(line), "\ufeff", "") }
 
-func members(object jsontext.Value, depth int) ([]ast.Decl, error) {
-	var fields []ast.Decl
-	err := each(object, func(name string, value jsontext.Value) error {
-		expr, err := expression(value, depth+1)
-		fields = append(fields, &ast.Field{Label: ast.NewStringLabel(name), Value: expr})
-		return err
-	})
-	return fields, err
+func members(object []byte, depth int) (fields []ast.Decl) {
+	for member := range rawjson.Members(object) {
+		fields = append(fields, &ast.Field{Label: ast.NewStringLabel(string(member.Name)), Value: expression(member.Value, depth+1)})
+	}
+	return fields
 }
 
-func expression(value jsontext.Value, depth int) (ast.Expr, error) {
-	switch value.Kind() {
+func expression(value []byte, depth int) ast.Expr {
+	switch value[0] {
 	case '{':
 		return structure(value, depth)
 	case '[':
 		return list(value, depth)
 	case '"':
-		var s string
-		err := json.Unmarshal(value, &s)
-		return ast.NewString(s), err
+		return ast.NewString(rawjson.GetText(value))
 	case 't', 'f':
-		return ast.NewBool(value.Kind() == 't'), nil
+		return ast.NewBool(rawjson.IsTrue(value))
 	case 'n':
-		return ast.NewNull(), nil
+		return ast.NewNull()
 	default:
-		return ast.NewLit(token.FLOAT, string(value)), nil
+		return ast.NewLit(token.FLOAT, string(value))
 	}
 }
 
 // structure writes a lone field as a chain (a: b: 1), and what is short on one
 // line, but for a section or a whole server or agent.
-func structure(object jsontext.Value, depth int) (ast.Expr, error) {
-	fields, err := members(object, depth)
+func structure(object []byte, depth int) ast.Expr {
+	fields := members(object, depth)
 	literal := &ast.StructLit{Elts: fields}
 	if len(fields) == 1 && depth > 0 {
 		ast.SetRelPos(fields[0], token.Blank)
-		return literal, err
+		return literal
 	}
 	literal.Lbrace = token.Blank.Pos()
 	literal.Rbrace = layOut(fields, len(object) <= lineWidth && depth > 1)
-	return literal, err
+	return literal
 }
 
-func list(array jsontext.Value, depth int) (ast.Expr, error) {
+func list(array []byte, depth int) ast.Expr {
 	literal := &ast.ListLit{Lbrack: token.Blank.Pos()}
-	err := each(array, func(_ string, value jsontext.Value) error {
-		expr, err := expression(value, depth+1)
+	for value := range rawjson.Elements(array) {
+		expr := expression(value, depth+1)
 		if element, ok := expr.(*ast.StructLit); ok && !element.Lbrace.IsValid() {
 			element.Lbrace, element.Rbrace = token.Blank.Pos(), layOut(element.Elts, true)
 		}
 		literal.Elts = append(literal.Elts, expr)
-		return err
-	})
+	}
 	literal.Rbrack = layOut(literal.Elts, len(array) <= lineWidth)
-	return literal, err
+	return literal
 }
 
 // layOut places nodes on one line or a line each, and returns where their bracket closes.
@@ -125,24 +115,4 @@ func layOut[N ast.Node](nodes []N, oneLine bool) token.Pos {
 		return token.NoSpace.Pos()
 	}
 	return token.Newline.Pos()
-}
-
-// each visits the members of an object, or the elements of an array, in order.
-func each(container jsontext.Value, visit func(name string, value jsontext.Value) error) error {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(container))
-	_, err := decoder.ReadToken()
-	for err == nil && decoder.PeekKind() != '}' && decoder.PeekKind() != ']' {
-		var name string
-		var value jsontext.Value
-		if container.Kind() == '{' {
-			err = json.UnmarshalDecode(decoder, &name)
-		}
-		if err == nil {
-			value, err = decoder.ReadValue()
-		}
-		if err == nil {
-			err = visit(name, value)
-		}
-	}
-	return err
 }

@@ -113,11 +113,7 @@ func (c *checker) checkAgents() {
 			if grant.Auth == nil && grant.Cwd == "" && grant.Env == nil && grant.Headers == nil {
 				continue
 			}
-			fields := schema.Server{Cwd: grant.Cwd, Env: grant.Env, Remote: schema.Remote{Headers: grant.Headers}}
-			if grant.Auth != nil {
-				fields.Auth = *grant.Auth
-			}
-			path := at("agents", name, "servers", serverName)
+			path, fields := at("agents", name, "servers", serverName), grant.Fields()
 			c.checkServerCredentials(path, fields)
 			if server := c.config.Servers[serverName]; count(server.Command != "", server.IsRemote(), server.IsToolbox()) == 1 {
 				c.checkKind(path, server, fields)
