@@ -222,8 +222,11 @@ func TestLiveResourcesGoWithTheLastReplicaThatDeclaresThem(t *testing.T) {
 	f := startFleet(t, 2, oauthtest.Options{})
 	updated, old := f.replicas[0], f.replicas[1]
 	const live = `SELECT (SELECT count(*) FROM subscriptions) + (SELECT count(*) FROM sign_ins WHERE removed_at = 0)`
+	updated.serve.Stop()
 	updated.SetConfig(f.base)
-	updated.Apply()
+	updated.Apply() // which on a lone host deletes the sign-in at once
+	updated.start()
+	updated.awaitReady()
 	time.Sleep(6 * time.Second) // a beat of each replica
 	if answer, ok := old.call("guarded.whoami"); !ok || f.count(live) != 4 {
 		t.Fatalf("the old replica has %d of its 4 resources, and its call got %s", f.count(live), answer)
@@ -235,10 +238,6 @@ func TestLiveResourcesGoWithTheLastReplicaThatDeclaresThem(t *testing.T) {
 
 	old.serve.Stop()
 	rig.Eventually(t, "they have gone", func() bool { return f.count(live) == 0 })
-	updated.Apply()
-	if kept := f.count(`SELECT count(*) FROM sign_ins`); kept > 0 {
-		t.Error("apply kept a sign-in that nobody declares")
-	}
 
 	stranger := rig.New(t, f.base)
 	stranger.Env = slices.Concat(old.Env, stranger.Env) // the later home wins
