@@ -9,6 +9,14 @@ import (
 // A Duration is written as Go writes one, or with days first: "5m", "7d", "1d12h".
 type Duration time.Duration
 
+// Or is the duration, or byDefault if none was declared.
+func (d *Duration) Or(byDefault time.Duration) time.Duration {
+	if d == nil {
+		return byDefault
+	}
+	return time.Duration(*d)
+}
+
 // MarshalText implements encoding.TextMarshaler.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
 

@@ -63,7 +63,7 @@ func (d *driver) pass(ctx context.Context) (reconcile.Result, error) {
 	_, isUnfit := errors.AsType[unfit](err)
 	switch code := refusedWith(err); {
 	case d.signedOut:
-		result.State, result.Fix, result.After = reconcile.NeedsLogin, fmt.Sprintf("duduclaw login %s %s", d.Agent, d.Server), loginCheckEvery
+		result.State, result.Fix, result.After = reconcile.NeedsLogin, oauth.Account{Agent: d.Agent, Server: d.Server}.LoginCommand(), loginCheckEvery
 		return result, nil
 	case code == codeForbidden:
 		d.forbiddenIn, result.Fix = revision, `get the agent access at the server, then restart "duduclaw serve"`

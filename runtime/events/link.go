@@ -12,6 +12,7 @@ import (
 
 	"duduclaw.dev/duduclaw/bridge"
 	"duduclaw.dev/duduclaw/bridge/wire"
+	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 const (
@@ -141,7 +142,7 @@ func (l *link) keepCatalog(ctx context.Context, changed func()) {
 		if _, differs, _ := l.offer(ctx, true); differs {
 			changed()
 		}
-		sleep(ctx, time.Second) // a burst of notifications costs one more listing
+		sleep.For(ctx, time.Second) // a burst of notifications costs one more listing
 	}
 }
 
@@ -153,7 +154,7 @@ func (l *link) listenForChanges(ctx context.Context) {
 		if time.Since(opened) > wait {
 			wait = relistenAfter
 		}
-		if reply.Code() == wire.CodeMethodNotFound || !sleep(ctx, wait+rand.N(relistenAfter)) {
+		if reply.Code() == wire.CodeMethodNotFound || !sleep.For(ctx, wait+rand.N(relistenAfter)) {
 			return
 		}
 		l.relist() // a change may have gone unheard

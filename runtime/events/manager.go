@@ -1,19 +1,14 @@
 package events
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"log/slog"
 	"net/http"
-	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/semaphore"
 
 	"duduclaw.dev/duduclaw/bridge"
@@ -21,7 +16,7 @@ import (
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
-	"duduclaw.dev/duduclaw/schema/policy"
+	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 // Kind is that of a subscription's condition, whose key is AGENT/NAME.
@@ -61,17 +56,6 @@ type Manager struct {
 	drivers map[string]*driver     // by key
 }
 
-// A wanted subscription is a declared one with its defaults, and all else that driving it depends on.
-type wanted struct {
-	store.Subscription // without an ID
-	digest             string
-	modes              []schema.Delivery // in order of preference
-	maxAge, pollFloor  time.Duration
-	baseURL            string
-	server             *bridge.Definition
-	undefined          string // why there is no server
-}
-
 // New returns a Manager, which needs a call of Follow before it is run.
 func New(options Options) *Manager {
 	m := &Manager{Options: options, wake: make(chan struct{}, 1), drivers: map[string]*driver{}}
@@ -109,67 +93,11 @@ func (m *Manager) Run(ctx context.Context) error {
 }
 
 func (m *Manager) prune(ctx context.Context) {
-	for more := true; more; more = sleep(ctx, time.Hour) {
+	for more := true; more; more = sleep.For(ctx, time.Hour) {
 		if err := m.Store.PruneEvents(ctx, time.Now().Add(-schema.EventRetention)); err != nil && ctx.Err() == nil {
 			m.Log.Warn("cannot delete old events", "error", err)
 		}
 	}
-}
-
-// declare works out what a config wants. What has not changed keeps its pointer.
-func (m *Manager) declare(config *schema.Config, before map[string]*wanted) map[string]*wanted {
-	all := map[string]*wanted{}
-	for agent, declared := range config.Agents {
-		for name, subscription := range declared.Subscriptions {
-			key, w := Key(agent, name), want(config, agent, name, subscription)
-			var err error
-			if w.server, err = m.Opener.Define(agent, subscription.Server); err != nil {
-				w.undefined = err.Error()
-			}
-			if all[key] = w; reflect.DeepEqual(w, before[key]) {
-				all[key] = before[key]
-			}
-		}
-	}
-	return all
-}
-
-// Digests identifies a config's subscriptions, by key. One whose digest changes is replaced.
-func Digests(config *schema.Config) map[string]string {
-	digests := map[string]string{}
-	for agent, declared := range config.Agents {
-		for name, subscription := range declared.Subscriptions {
-			digests[Key(agent, name)] = want(config, agent, name, subscription).digest
-		}
-	}
-	return digests
-}
-
-func want(config *schema.Config, agent, name string, s schema.Subscription) *wanted {
-	const defaultPollFloor = 5 * time.Second
-	server, _ := config.GrantedServer(agent, s.Server)
-	arguments := jsontext.Value("{}")
-	if s.Arguments != nil {
-		arguments = s.Arguments.Clone()
-		_ = arguments.Format(jsontext.ReorderRawObjects(true)) // the compiler made it, so it is valid
-	}
-	w := &wanted{
-		modes:     []schema.Delivery{s.Delivery},
-		maxAge:    time.Duration(*cmp.Or(s.MaxAge, new(schema.Duration(schema.EventRetention)))),
-		pollFloor: cmp.Or(time.Duration(config.Gateway.PollFloor), defaultPollFloor),
-		baseURL:   config.Gateway.PublicBaseURL,
-	}
-	w.Agent, w.Name, w.Server, w.Event, w.Arguments, w.Lane = agent, name, s.Server, s.Event, arguments, cmp.Or(s.Lane, policy.Explore)
-	if cmp.Or(s.Delivery, schema.DeliveryAuto) == schema.DeliveryAuto {
-		w.modes = []schema.Delivery{schema.DeliveryWebhook, schema.DeliveryPush, schema.DeliveryPoll}
-		if config.WebhookObstacle(server) != "" {
-			w.modes = w.modes[1:]
-		}
-	}
-	// A cursor means nothing at another URL, but outlasts an upgrade of a local server.
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{agent, name, s.Server, server.URL.Text, server.URL.Secret, server.URL.Format, s.Event, string(arguments)}))
-	w.digest = fmt.Sprintf("%x", sum[:12])
-	return w
 }
 
 func (m *Manager) restartUsers(l *link) {

@@ -123,16 +123,6 @@ func millisecondsOf(object []byte, member string, least, most time.Duration) tim
 
 func milliseconds(d time.Duration) []byte { return strconv.AppendInt(nil, d.Milliseconds(), 10) }
 
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // timeOf reads a member as an ISO 8601 time, in UTC if it has no zone. One that is absent or malformed is the zero time.
 func timeOf(object []byte, member string) time.Time {
 	written := rawjson.GetText(object, member)

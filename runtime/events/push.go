@@ -13,6 +13,7 @@ import (
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/rawjson"
+	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 const (
@@ -156,7 +157,7 @@ func (s *stream) store(ctx context.Context, events []store.Event, cursor []byte)
 			return err
 		}
 		s.manager.loop.Report(Key(s.Agent, s.Name), s.stalled(err))
-		sleep(ctx, time.Second)
+		sleep.For(ctx, time.Second)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"duduclaw.dev/duduclaw/runtime/store"
+	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 // Read calls each with the stored events, oldest first. With follow it goes on
@@ -55,7 +56,7 @@ func Relay(ctx context.Context, s *store.Store, log *slog.Logger, publish func(a
 		Type  string      `json:"type"`
 		Event store.Event `json:"event"`
 	}
-	for again := true; again; again = sleep(ctx, beatEvery) {
+	for again := true; again; again = sleep.For(ctx, beatEvery) {
 		last, err := s.LastEventSeq(ctx)
 		if err == nil {
 			err = Read(ctx, s, store.EventFilter{After: last}, true, func(event store.Event) error {

@@ -23,7 +23,7 @@ func (q *Queue) question(s source, w store.Work) (store.Approval, error) {
 	return store.Approval{
 		ID: fmt.Sprintf("work-%d-%d", w.ID, w.Attempt), Kind: Kind, Agent: agent, Rule: s.key, Lane: string(w.Lane), Summary: summary,
 		Arguments: fmt.Appendf(nil, `{"text":%s}`, rawjson.Quote(prompt)),
-		ExpiresAt: time.Now().Add(orDefault(s.Config.Work.ApprovalTimeout, 24*time.Hour)),
+		ExpiresAt: time.Now().Add(s.Config.Work.ApprovalTimeout.Or(24 * time.Hour)),
 	}, err
 }
 

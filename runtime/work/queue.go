@@ -19,6 +19,7 @@ import (
 	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema/home"
+	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 // Kind is that of the sources' conditions, and of the approvals that work asks for.
@@ -74,7 +75,7 @@ func (q *Queue) Run(ctx context.Context) error {
 func (q *Queue) watch(ctx context.Context) {
 	const rest, whileBusy, whileIdle = 50 * time.Millisecond, 5 * time.Second, time.Hour
 	changes, answers := q.Store.Watch(ctx, store.TopicWork), q.Store.Watch(ctx, store.TopicApprovals)
-	for pruned := (time.Time{}); ctx.Err() == nil; sleep(ctx, rest) { // the rest keeps a flood of events from being one of queries
+	for pruned := (time.Time{}); ctx.Err() == nil; sleep.For(ctx, rest) { // the rest keeps a flood of events from being one of queries
 		running, err := Reap(ctx, q.Store, q.Audit)
 		sources, listErr := q.Store.WaitingSources(ctx)
 		for _, source := range sources {
@@ -147,15 +148,5 @@ func auditRecord(event string, w store.Work) home.AuditRecord {
 func (q *Queue) record(record home.AuditRecord) {
 	if err := q.Audit.Record(record); err != nil {
 		q.Log.Error("cannot write the audit log", "error", err)
-	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
 	}
 }

@@ -39,7 +39,7 @@ func (p *pass) checkResponsibility(ctx context.Context, next store.Work) (bool, 
 	if len(fired) == 0 {
 		return err == nil, err
 	}
-	until, limit := fired[0].Add(orDefault(p.responsibility.MinWakeInterval, schema.MinWakeInterval)), "min_wake_interval"
+	until, limit := fired[0].Add(p.responsibility.MinWakeInterval.Or(schema.MinWakeInterval)), "min_wake_interval"
 	if dayOver := fired[len(fired)-1].Add(24 * time.Hour); len(fired) == perDay && dayOver.After(until) {
 		until, limit = dayOver, "max_runs_per_day"
 	}

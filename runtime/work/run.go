@@ -12,6 +12,7 @@ import (
 	"duduclaw.dev/duduclaw/bridge/stdio"
 	"duduclaw.dev/duduclaw/runtime/channel"
 	"duduclaw.dev/duduclaw/runtime/store"
+	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 const keptOutput = 256 << 10 // of each stream
@@ -111,7 +112,7 @@ func (q *Queue) post(ctx context.Context, s source, w store.Work) error {
 		message = string(characters[:to.Limit()-1]) + "…"
 	}
 	for pause := time.Second; ; pause *= 2 {
-		if err := to.Send(ctx, w.Agent, message); !errors.Is(err, channel.ErrNotTaken) || pause > 3*time.Minute || !sleep(ctx, pause) {
+		if err := to.Send(ctx, w.Agent, message); !errors.Is(err, channel.ErrNotTaken) || pause > 3*time.Minute || !sleep.For(ctx, pause) {
 			return err
 		}
 	}
@@ -134,7 +135,7 @@ func (q *Queue) finish(outcome store.Work) {
 			q.record(auditRecord("work_finished", w))
 			q.Log.Info("work "+string(w.Status), "id", w.ID, "source", w.Source, "agent", w.Agent, "lane", w.Lane)
 			return
-		} else if errors.Is(err, errOvertaken) || !sleep(q.ctx, time.Second) {
+		} else if errors.Is(err, errOvertaken) || !sleep.For(q.ctx, time.Second) {
 			return
 		}
 	}

@@ -124,16 +124,9 @@ func (s source) end() time.Time {
 func (s source) ended() bool { return s.responsibility != nil && !time.Now().Before(s.end()) }
 
 func (s source) timeout() time.Duration {
-	timeout := orDefault(s.Config.Work.Timeout, 30*time.Minute)
+	timeout := s.Config.Work.Timeout.Or(30 * time.Minute)
 	if s.responsibility != nil {
-		return orDefault(s.responsibility.Timeout, timeout)
+		return s.responsibility.Timeout.Or(timeout)
 	}
 	return timeout
-}
-
-func orDefault(declared *schema.Duration, byDefault time.Duration) time.Duration {
-	if declared == nil {
-		return byDefault
-	}
-	return time.Duration(*declared)
 }
