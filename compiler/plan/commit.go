@@ -3,13 +3,13 @@ package plan
 import (
 	"bytes"
 	"fmt"
-	"io"
 	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"duduclaw.dev/duduclaw/compiler/git"
 	"duduclaw.dev/duduclaw/schema/lockfile"
 )
 
@@ -22,16 +22,16 @@ type commit struct {
 }
 
 func readCommit(dir, ref string) (*commit, error) {
-	prefix, err := gitOutput(dir, "", "rev-parse", "--show-prefix")
+	prefix, err := git.Output(dir, "", "rev-parse", "--show-prefix")
 	if err != nil {
 		return nil, fmt.Errorf("--against needs the config to be in a git repository: %w", err)
 	}
-	id, err := gitOutput(dir, "", "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
+	id, err := git.Output(dir, "", "rev-parse", "--verify", "--quiet", "--end-of-options", ref+"^{commit}")
 	if err != nil {
 		return nil, fmt.Errorf(`git has no commit %q; in a shallow clone, run "git fetch" for it first`, ref)
 	}
 	c := &commit{id: strings.TrimSpace(string(id)), root: dir, files: map[string][]byte{}}
-	listing, err := gitOutput(dir, "", "ls-tree", "-r", "-z", "--name-only", "--full-tree", c.id)
+	listing, err := git.Output(dir, "", "ls-tree", "-r", "-z", "--name-only", "--full-tree", c.id)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +88,7 @@ func (c *commit) readFiles(dir string, names []string, checkedOut func(string) s
 	for _, name := range names {
 		fmt.Fprintf(&requests, "%s:%s\n", c.id, name)
 	}
-	output, err := gitOutput(dir, requests.String(), "cat-file", "--batch=%(objecttype) %(objectsize)", "--follow-symlinks")
+	output, err := git.Output(dir, requests.String(), "cat-file", "--batch=%(objecttype) %(objectsize)", "--follow-symlinks")
 	if err != nil {
 		return err
 	}
@@ -107,28 +107,4 @@ func (c *commit) readFiles(dir string, names []string, checkedOut func(string) s
 		}
 	}
 	return nil
-}
-
-const maxCommitSize = 128 << 20
-
-func gitOutput(dir, input string, args ...string) ([]byte, error) {
-	cmd := git(dir, args...)
-	cmd.Stdin = strings.NewReader(input)
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	stdout, err := cmd.StdoutPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		return nil, err
-	}
-	output, readErr := io.ReadAll(io.LimitReader(stdout, maxCommitSize+1))
-	stdout.Close() // which ends a git that has more to write
-	if err := cmd.Wait(); len(output) > maxCommitSize {
-		return nil, fmt.Errorf("the config's files at that commit are over the limit of %d MiB; keep the config in a directory of its own", maxCommitSize>>20)
-	} else if err != nil {
-		return nil, fmt.Errorf("git %s: %s", args[0], bytes.TrimSpace(stderr.Bytes()))
-	}
-	return output, readErr
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"duduclaw.dev/duduclaw/compiler/clients"
+	"duduclaw.dev/duduclaw/compiler/git"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/lockfile"
@@ -106,7 +107,7 @@ func (p *planner) selectConfig() error {
 		if err != nil {
 			return err
 		}
-		p.next = &home.Applied{ConfigDir: p.ConfigDir, Branch: GitBranch(p.ConfigDir), Selection: p.Selection, Config: *config}
+		p.next = &home.Applied{ConfigDir: p.ConfigDir, Branch: git.Branch(p.ConfigDir), Selection: p.Selection, Config: *config}
 	}
 	p.next.Entries = make(map[string][]string)
 	p.next.Version, p.next.Binary = home.FormatVersion, p.Binary.Path

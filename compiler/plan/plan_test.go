@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"testing"
 
 	"duduclaw.dev/duduclaw/compiler/clients"
@@ -76,22 +75,6 @@ func TestAPlanOvertakenIsStale(t *testing.T) {
 	check(t, first.Execute(t.Context()))
 	if err := second.Execute(t.Context()); !errors.Is(err, ErrStale) {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestGitBranch(t *testing.T) {
-	dir := t.TempDir()
-	for path, content := range map[string]string{
-		"repo/.git/HEAD":             "ref: refs/heads/team/main\n",
-		"repo/.git/worktrees/w/HEAD": "0123abcd\n",
-		"tree/.git":                  "gitdir: ../repo/.git/worktrees/w\n",
-	} {
-		check(t, home.WriteFile(filepath.Join(dir, path), []byte(content)))
-	}
-	for path, want := range map[string]string{"repo/config": "team/main", "tree": DetachedHead} {
-		if got := GitBranch(filepath.Join(dir, path)); got != want {
-			t.Errorf("%s is on %q, want %q", path, got, want)
-		}
 	}
 }
 

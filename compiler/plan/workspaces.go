@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"duduclaw.dev/duduclaw/compiler/clients"
+	"duduclaw.dev/duduclaw/compiler/git"
 	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/text"
 )
@@ -54,7 +55,7 @@ func (p *planner) planWorkspace(agent, path string, client clients.Client) {
 	if work.write == nil || !work.write.exists() {
 		return
 	}
-	if trackedByGit(path) {
+	if git.Tracks(path) {
 		p.plan.Warnings = append(p.plan.Warnings,
 			fmt.Sprintf(`git tracks %s, which gets paths of this machine; run "git rm --cached" on it and add it to .gitignore`, path))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"duduclaw.dev/duduclaw/compiler/git"
 	"duduclaw.dev/duduclaw/compiler/load"
 	"duduclaw.dev/duduclaw/compiler/plan"
 	"duduclaw.dev/duduclaw/schema"
@@ -34,7 +35,7 @@ func (k *Keeper) reasonToHold(previous *home.Applied, loaded *load.Result) (reas
 	case k.AutoApprove:
 		return "", true
 	}
-	if branch := plan.GitBranch(k.Dir); branch != previous.Branch && previous.Branch != "" {
+	if branch := git.Branch(k.Dir); branch != previous.Branch && previous.Branch != "" {
 		return fmt.Sprintf("the branch %q is checked out, and %q was last applied", branch, previous.Branch), false
 	}
 	if agent := workspaceAround(loaded.Files, &previous.Config, loaded.Config); agent != "" {

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"duduclaw.dev/duduclaw/compiler/git"
 	"duduclaw.dev/duduclaw/compiler/load"
 	"duduclaw.dev/duduclaw/compiler/plan"
 	"duduclaw.dev/duduclaw/compiler/secrets"
@@ -55,7 +56,7 @@ func (k *Keeper) CheckFallback() error {
 
 // Busy implements watch.Subject. A checkout writes the files before it names the new branch.
 func (k *Keeper) Busy() string {
-	if gitDir := plan.GitDir(k.Dir); gitDir != "" {
+	if gitDir := git.Dir(k.Dir); gitDir != "" {
 		lock := filepath.Join(gitDir, "index.lock")
 		if _, err := os.Stat(lock); err == nil {
 			return fmt.Sprintf("git is at work; if it is not, remove %s", lock)

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"duduclaw.dev/duduclaw/bridge"
-	"duduclaw.dev/duduclaw/compiler/plan"
+	"duduclaw.dev/duduclaw/compiler/git"
 	"duduclaw.dev/duduclaw/compiler/secrets"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
@@ -67,7 +67,7 @@ func (r *Rereader) Bearer(ctx context.Context, d bridge.Definition) (string, err
 
 // checkCommandsMayRun refuses where the watcher would hold a change: the command's script may not be the one that was applied.
 func checkCommandsMayRun(applied *home.Applied) error {
-	if branch := plan.GitBranch(applied.ConfigDir); branch != applied.Branch && applied.Branch != "" {
+	if branch := git.Branch(applied.ConfigDir); branch != applied.Branch && applied.Branch != "" {
 		return fmt.Errorf("its command runs only on the branch %q, which was applied", applied.Branch)
 	}
 	if agent := workspaceAround([]string{filepath.Join(applied.ConfigDir, "*.cue")}, &applied.Config); agent != "" {
