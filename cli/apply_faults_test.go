@@ -53,7 +53,7 @@ func TestApplyLeavesAHomeItCannotUnderstand(t *testing.T) {
 		if r.Check(os.Remove(fault.path)); fault.content != "" {
 			r.Check(home.WriteFile(fault.path, []byte(fault.content)))
 		}
-		if written := applyWritten(r, func() { applyFails(r, fault.message, "apply", "--auto-approve") }); len(written) > 0 {
+		if written := applyWritten(r, func() { r.Fails(fault.message, "apply", "--auto-approve") }); len(written) > 0 {
 			t.Errorf("a fault in %s let apply write %v", fault.path, written)
 		}
 		r.Check(home.WriteFile(fault.path, []byte(original)))
@@ -74,7 +74,7 @@ func TestApplyToAReadOnlyHome(t *testing.T) {
 	}
 	r.Apply() // with nothing to write
 	r.SetConfig(applyConfig + `agents: nova: default_verdict: "ask"`)
-	applyFails(r, "permission denied", "apply", "--auto-approve")
+	r.Fails("permission denied", "apply", "--auto-approve")
 	if policy, err := h.ReadPolicy("nova"); err != nil || policy.DefaultVerdict != "allow" {
 		t.Errorf("the policy is %v, %v", policy, err)
 	}
@@ -123,7 +123,7 @@ func TestApplyStoppedAtEachStage(t *testing.T) {
 	for i, path := range []string{h.PolicyPath("a0"), h.BundlePath("a0"), h.ResolvedPath(), h.AppliedPath()} {
 		r.SetConfig(applyGeneration(2, i+1))
 		r.Check(os.MkdirAll(filepath.Join(home.DraftPath(path), "obstacle"), home.DirMode))
-		applyFails(r, "apply again", "apply", "--auto-approve")
+		r.Fails("apply again", "apply", "--auto-approve")
 		applyCheckGenerations(r, h, 2)
 		if _, err := h.ReadPolicy("a1"); i%2 == 0 && err == nil {
 			t.Errorf("stopped at %s, a removed agent kept its access", path)

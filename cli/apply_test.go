@@ -59,13 +59,6 @@ func applyWritten(r *rig.Rig, do func()) []string {
 	return slices.Sorted(maps.Keys(after))
 }
 
-func applyFails(r *rig.Rig, message string, args ...string) {
-	r.T.Helper()
-	if result := r.Try("", args...); result.Status != 1 || !strings.Contains(result.Stderr, message) {
-		r.T.Fatalf("duduclaw %q gave %+v, want a failure with %q", args, result, message)
-	}
-}
-
 func TestApplyGivesEachOnlyItsSecrets(t *testing.T) {
 	t.Parallel()
 	r, h := applyRig(t, applyConfig)
@@ -164,7 +157,7 @@ func TestApplySharesAClientsFile(t *testing.T) {
 
 	const broken = `{"mcpServers": {"up": {"env": canary`
 	r.Write("dotfiles/mcp.json", broken)
-	applyFails(r, "was left as it is: it is not valid JSON at line 1", "apply", "--auto-approve")
+	r.Fails("was left as it is: it is not valid JSON at line 1", "apply", "--auto-approve")
 	if _, err := h.ReadPolicy("nova"); err != nil || applyRead(r, target) != broken {
 		t.Fatalf("the rules were not applied (%v), or the file was touched", err)
 	}
@@ -173,7 +166,7 @@ func TestApplySharesAClientsFile(t *testing.T) {
 	r.Write("dotfiles/mcp.json", theirs)
 	r.Check(os.Chmod(target, 0o664))
 	for range 2 { // the first must not make the entry ours
-		applyFails(r, "has its own entry for up", "apply", "--auto-approve")
+		r.Fails("has its own entry for up", "apply", "--auto-approve")
 	}
 
 	r.SetConfig(config + "agents: nova: replaces: up: {}")

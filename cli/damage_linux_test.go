@@ -26,10 +26,10 @@ func TestAFullDiskOpensNothingAndLosesNothing(t *testing.T) {
 		t.Fatal("the disk is not full")
 	}
 	r.SetConfig(damageConfig)
-	wantFailure(r, "no space left", "apply", "--auto-approve")
-	wantFailure(r, `rule "no"`, "call", "nova", "up.pid")
-	wantFailure(r, "refused", "call", "nova", "up.write")
-	wantFailure(r, "", "call", "nova", "team.memory_store", `{"content":"`+strings.Repeat("more ", 9000)+`"}`)
+	r.Fails("no space left", "apply", "--auto-approve")
+	r.Fails(`rule "no"`, "call", "nova", "up.pid")
+	r.Fails("refused", "call", "nova", "up.write")
+	r.Fails("", "call", "nova", "team.memory_store", `{"content":"`+strings.Repeat("more ", 9000)+`"}`)
 	rig.Eventually(t, "calls stop with the audit log", func() bool {
 		return strings.Contains(r.Try("", "call", "nova", "up.echo").Stderr, "audit log cannot be written")
 	})

@@ -15,13 +15,6 @@ servers: {up: command: "testserver", team: preset: "toolbox"}
 agents: nova: {servers: {up: {}, team: {}}, action_rules: careful: {tool: "up.write", verdict: "ask"}}
 `
 
-func wantFailure(r *rig.Rig, part string, args ...string) {
-	r.T.Helper()
-	if result := r.Try("", args...); result.Status != 1 || !strings.Contains(result.Stdout+result.Stderr, part) {
-		r.T.Errorf("duduclaw %q gave %+v, want a failure with %q", args, result, part)
-	}
-}
-
 func TestATruncatedDatabaseIsLeftAlone(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, damageConfig)
@@ -32,9 +25,9 @@ func TestATruncatedDatabaseIsLeftAlone(t *testing.T) {
 	r.Check(err)
 	r.Check(os.Truncate(path, int64(len(whole)/3)))
 
-	wantFailure(r, "state.db is damaged; restore", "call", "nova", "team.memory_search", `{"query":"keep"}`)
-	wantFailure(r, "state.db is damaged; restore", "approvals", "list")
-	wantFailure(r, "approvals are unavailable", "call", "nova", "up.write")
+	reviewExpect(r, 1, `call nova team.memory_search {"query":"keep"}`, "state.db is damaged; restore")
+	r.Fails("state.db is damaged; restore", "approvals", "list")
+	r.Fails("approvals are unavailable", "call", "nova", "up.write")
 	r.Run("call", "nova", "up.echo") // it needs no storage
 	if left, _ := os.ReadFile(path); !bytes.Equal(left, whole[:len(whole)/3]) {
 		t.Error("the damaged database was written to")

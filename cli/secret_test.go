@@ -52,13 +52,13 @@ func secretOpen(r *rig.Rig, name string, identity age.Identity) string {
 func TestSecretSetAndGenerate(t *testing.T) {
 	t.Parallel()
 	r, h := applyRig(t, secretConfig([]string{"token", "random"})+`secrets: outside: env: "MINE"`)
-	applyFails(r, `did you mean "token"`, "secret", "set", "tokn")
-	applyFails(r, "comes from its env", "secret", "set", "outside")
-	applyFails(r, "the value is empty", "secret", "set", "token")
+	r.Fails(`did you mean "token"`, "secret", "set", "tokn")
+	r.Fails("comes from its env", "secret", "set", "outside")
+	r.Fails("the value is empty", "secret", "set", "token")
 	secretSet(r, "token", "two\nlines\n\n")
-	applyFails(r, `run "duduclaw secret set random"`, "apply", "--auto-approve")
+	r.Fails(`run "duduclaw secret set random"`, "apply", "--auto-approve")
 	generated := strings.TrimSpace(r.Run("secret", "generate", "random"))
-	applyFails(r, "--force", "secret", "generate", "random")
+	r.Fails("--force", "secret", "generate", "random")
 	r.Apply()
 	bundle, err := h.ReadBundle("nova")
 	r.Check(err)
@@ -82,7 +82,7 @@ func TestSecretRekey(t *testing.T) {
 	secretSet(r, "token", "canary\n")
 
 	r.SetConfig(secretConfig(names, other.Recipient().String()))
-	applyFails(r, "you would be locked out", "secret", "rekey")
+	r.Fails("you would be locked out", "secret", "rekey")
 
 	r.SetConfig(secretConfig(names, own.Recipient().String(), other.Recipient().String()))
 	if result := r.Try("", "plan"); !strings.Contains(result.Stderr, "secret rekey") {
@@ -114,7 +114,7 @@ func TestSecretForAnSSHKey(t *testing.T) {
 	blob := slices.Concat([]byte("\x00\x00\x00\x0bssh-ed25519\x00\x00\x00\x20"), public)
 	r, h := applyRig(t, secretConfig([]string{"token"}, "ssh-ed25519 "+base64.StdEncoding.EncodeToString(blob)+" ci"))
 	secretSet(r, "token", "canary")
-	applyFails(r, "tried "+h.IdentityPath(), "apply", "--auto-approve")
+	r.Fails("tried "+h.IdentityPath(), "apply", "--auto-approve")
 
 	der, err := x509.MarshalPKCS8PrivateKey(private)
 	r.Check(err)

@@ -31,15 +31,6 @@ func awaitWork(r *rig.Rig, status string, count int) (listed []store.Work) {
 	return listed
 }
 
-func wantWorkOutput(t *testing.T, output string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(output, part) {
-			t.Errorf("%q is not in:\n%s", part, output)
-		}
-	}
-}
-
 func TestWorkIncidentExample(t *testing.T) {
 	t.Parallel()
 	r, address := rig.New(t, ""), rig.FreeAddress(t)
@@ -56,12 +47,12 @@ func TestWorkIncidentExample(t *testing.T) {
 	r.Start("serve", "-t", "demo="+address, "--bind", rig.FreeAddress(t))
 	awaitOutput(r, demo, `#oncall: "P1 INC-1: Checkout is down"`)
 	awaitWork(r, "succeeded", 2)
-	wantWorkOutput(t, r.Run("work", "show", "2"), "lane      explore", "Find the cause of incident <event_data>INC-1</event_data>.",
+	rig.WantText(t, r.Run("work", "show", "2"), "lane      explore", "Find the cause of incident <event_data>INC-1</event_data>.",
 		"Cause of INC-1: The disk of db-1 is full.", "I tried to close it. Error:")
 	if strings.Contains(demo.Output.String(), "close_incident") {
 		t.Error("the explore lane closed an incident")
 	}
-	wantWorkOutput(t, r.Run("status"), "automation/triage")
+	rig.WantText(t, r.Run("status"), "automation/triage")
 }
 
 func TestWorkInterruptedByACrashIsReportedAndNotRunAgain(t *testing.T) {
@@ -80,15 +71,15 @@ servers: team: preset: "toolbox"
 gateway: bind: %q
 agents: nova: {servers: team: {}, delegates_to: orion: {}}
 agents: orion: {servers: team: {}, runtime: "openai-compat", model: {base_url: %q, name: "m"}}`, rig.FreeAddress(t), model.URL))
-	wantWorkOutput(t, r.Run("plan"), "delegates_to")
+	rig.WantText(t, r.Run("plan"), "delegates_to")
 	serve := startServe(r)
 	const request = `{"agent_id":"orion","prompt":"Count the stock"}`
-	wantWorkOutput(t, r.Try("", "call", "--lane", "explore", "nova", "team.send_to_agent", request).Stderr, "explore")
+	rig.WantText(t, r.Try("", "call", "--lane", "explore", "nova", "team.send_to_agent", request).Stderr, "explore")
 	r.Run("call", "nova", "team.send_to_agent", request)
 	rig.Eventually(t, "the model is asked", func() bool { return asked.Load() == 1 })
 	serve.Kill()
 	rig.Eventually(t, "the agent has died with serve", func() bool { return hungUp.Load() == 1 })
-	wantWorkOutput(t, r.Run("work", "list"), "delegation/nova/orion", "interrupted")
+	rig.WantText(t, r.Run("work", "list"), "delegation/nova/orion", "interrupted")
 
 	startServe(r)
 	r.Run("call", "nova", "team.send_to_agent", request)
@@ -98,11 +89,11 @@ agents: orion: {servers: team: {}, runtime: "openai-compat", model: {base_url: %
 	}
 	r.Run("work", "retry", "1")
 	awaitWork(r, "succeeded", 2)
-	wantWorkOutput(t, r.Run("work", "show", "1"), "Count the stock", "all done", "attempt   2")
-	wantWorkOutput(t, r.Try("", "work", "cancel", "1").Stderr+r.Try("", "work", "show", "x").Stderr+r.Try("", "work", "list", "--status", "done").Stderr,
+	rig.WantText(t, r.Run("work", "show", "1"), "Count the stock", "all done", "attempt   2")
+	rig.WantText(t, r.Try("", "work", "cancel", "1").Stderr+r.Try("", "work", "show", "x").Stderr+r.Try("", "work", "list", "--status", "done").Stderr,
 		"has ended already", `work "x" was not found`, `no status "done"`)
 	r.Env = append(r.Env, "DUDUCLAW_AGENT_ID=nova")
-	wantWorkOutput(t, r.Try("", "work", "show", "1").Stderr+r.Try("", "work", "retry", "1").Stderr, "belongs to another agent", "is for operators")
+	rig.WantText(t, r.Try("", "work", "show", "1").Stderr+r.Try("", "work", "retry", "1").Stderr, "belongs to another agent", "is for operators")
 }
 
 func TestToolboxUnderTheSDKInBothEras(t *testing.T) {
@@ -125,9 +116,9 @@ func TestToolboxUnderTheSDKInBothEras(t *testing.T) {
 			return fmt.Sprint(result.IsError, " ", result.Content[0].(*mcp.TextContent).Text)
 		}
 		call("memory_store", "content", "spoke "+version)
-		wantWorkOutput(t, call("memory_search", "query", "spoke"), "false {", "spoke "+version)
-		wantWorkOutput(t, call("events_list", "server", "none"), `false {"events":[]}`)
-		wantWorkOutput(t, call("send_to_agent", "agent_id", "nova"), "true prompt is required")
+		rig.WantText(t, call("memory_search", "query", "spoke"), "false {", "spoke "+version)
+		rig.WantText(t, call("events_list", "server", "none"), `false {"events":[]}`)
+		rig.WantText(t, call("send_to_agent", "agent_id", "nova"), "true prompt is required")
 		r.Check(session.Close())
 	}
 }

@@ -3,14 +3,11 @@
 package rig
 
 import (
-	"bytes"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -105,85 +102,18 @@ func (r *Rig) Run(args ...string) string {
 	return result.Stdout
 }
 
+// Fails runs a command that must exit with status 1 and say message on stderr.
+func (r *Rig) Fails(message string, args ...string) {
+	r.T.Helper()
+	if result := r.Try("", args...); result.Status != 1 || !strings.Contains(result.Stderr, message) {
+		r.T.Fatalf("duduclaw %q gave %+v, want a failure with %q", args, result, message)
+	}
+}
+
 // JSON runs a command that must succeed with --json, and decodes its stdout.
 func (r *Rig) JSON(into any, args ...string) {
 	r.T.Helper()
 	r.Check(json.Unmarshal([]byte(r.Run(append(args, "--json")...)), into, json.MatchCaseInsensitiveNames(true)))
-}
-
-// A Process is a command that runs beside a test, and ends with it.
-type Process struct {
-	*exec.Cmd
-	Output *Buffer // stderr, and stdout unless that was given elsewhere
-	Exited <-chan struct{}
-}
-
-// Start starts duduclaw in the background.
-func (r *Rig) Start(args ...string) *Process {
-	r.T.Helper()
-	return Start(r.T, r.Command(args...))
-}
-
-// Start starts any command in the background. A failed test logs its output.
-func Start(t testing.TB, cmd *exec.Cmd) *Process {
-	t.Helper()
-	exited := make(chan struct{})
-	p := &Process{cmd, new(Buffer), exited}
-	if cmd.Stderr, cmd.WaitDelay = p.Output, time.Second; cmd.Stdout == nil {
-		cmd.Stdout = p.Output
-	}
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	go func() {
-		_ = cmd.Wait() // ProcessState has the outcome
-		close(exited)
-	}()
-	t.Cleanup(func() {
-		p.Stop()
-		if output := p.Output.String(); strings.Contains(output, "DATA RACE") || strings.Contains(output, "\npanic: ") {
-			t.Fail()
-		}
-		if t.Failed() {
-			t.Logf("output of %q:\n%s", cmd.Args, p.Output)
-		}
-	})
-	return p
-}
-
-// Stop asks the process to end, kills it if it will not, and returns its exit status.
-func (p *Process) Stop() int {
-	_ = p.Process.Signal(syscall.SIGTERM) // it may have exited
-	select {
-	case <-p.Exited:
-	case <-time.After(Patience):
-		p.Kill()
-	}
-	return p.ProcessState.ExitCode()
-}
-
-// Kill ends the process with SIGKILL.
-func (p *Process) Kill() {
-	_ = p.Process.Kill() // it may have exited
-	<-p.Exited
-}
-
-// A Buffer collects output while it is being read.
-type Buffer struct {
-	mu   sync.Mutex
-	data bytes.Buffer
-}
-
-func (b *Buffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.data.Write(p)
-}
-
-func (b *Buffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.data.String()
 }
 
 // Eventually waits until done is true, and ends the test if it never is.
@@ -205,4 +135,14 @@ func FreeAddress(t testing.TB) string {
 	}
 	defer listener.Close()
 	return listener.Addr().String()
+}
+
+// WantText fails the test unless got has each part, and none of those that start with "!".
+func WantText(t testing.TB, got string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if text, unwanted := strings.CutPrefix(part, "!"); strings.Contains(got, text) == unwanted {
+			t.Errorf("want %q in:\n%s", part, got)
+		}
+	}
 }
