@@ -16,8 +16,14 @@ import (
 	"duduclaw.dev/duduclaw/cli/rig"
 )
 
-// planRig has that many agents applied, each with 10 servers and 10 rules. The first is in a file of its own.
 func planRig(t *testing.T, agents int) *rig.Rig {
+	r := planConfig(t, agents)
+	r.Apply()
+	return r
+}
+
+// planConfig declares that many agents, each with 10 servers and 10 rules.
+func planConfig(t *testing.T, agents int) *rig.Rig {
 	var config strings.Builder
 	config.WriteString("secrets: token: env: \"TOKEN\"\n_grants: {")
 	for i := range 10 {
@@ -36,11 +42,10 @@ func planRig(t *testing.T, agents int) *rig.Rig {
 	}
 	r := rig.New(t, config.String())
 	r.Env = append(r.Env, "TOKEN=0b7c1e5a9d3f4862b7c1e5a9d3f48620")
-	r.Apply()
 	return r
 }
 
-// planTime runs a command to its end, and gives its time and peak memory.
+// planTime runs a command to its end, and gives its time, CPU time and peak memory.
 func planTime(t *testing.T, cmd *exec.Cmd) figures {
 	t.Helper()
 	var stderr strings.Builder
@@ -54,7 +59,8 @@ func planTime(t *testing.T, cmd *exec.Cmd) figures {
 	if runtime.GOOS == "darwin" { // which counts in bytes
 		peak /= 1024
 	}
-	return figures{"ms": elapsed.Seconds() * 1000, "MiB": peak}
+	cpu := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	return figures{"ms": elapsed.Seconds() * 1000, "cpu": cpu.Seconds() * 1000, "MiB": peak}
 }
 
 func planFilesSince(r *rig.Rig, since time.Time) (written float64) {
