@@ -5,9 +5,7 @@ package bench
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"duduclaw.dev/duduclaw/cli/rig"
@@ -21,9 +19,7 @@ func TestBridge(t *testing.T) {
 }
 
 func measureBridges(t *testing.T, replyFormat, phases string) {
-	upstream := rig.Start(t, exec.Command("mcpbench", "upstream", "--listen", "127.0.0.1:0", "--reply", replyFormat))
-	rig.Eventually(t, "the upstream listens", func() bool { return strings.HasSuffix(upstream.Output.String(), "\n") })
-	url := strings.TrimSpace(upstream.Output.String())
+	url := startUpstream(t, "--reply", replyFormat)
 	r := rig.New(t, fmt.Sprintf(`
 secrets: token: env: "TOKEN"
 servers: up: {url: %q, auth: bearer: secret: "token"}

@@ -13,6 +13,8 @@ import (
 	"text/tabwriter"
 
 	"github.com/go-json-experiment/json"
+
+	"duduclaw.dev/duduclaw/cli/rig"
 )
 
 var rounds = flag.Int("rounds", 5, "interleaved rounds of each measurement") //nolint:gochecknoglobals // flags are parsed before any test
@@ -60,6 +62,13 @@ func mcpbench(t *testing.T, env []string, args ...string) func() figures {
 		}
 		return report.Metrics
 	}
+}
+
+// startUpstream starts mcpbench's server on loopback, and returns its URL.
+func startUpstream(t *testing.T, flags ...string) string {
+	upstream := rig.Start(t, exec.Command("mcpbench", append([]string{"upstream", "--listen", "127.0.0.1:0"}, flags...)...))
+	rig.Eventually(t, "the upstream listens", func() bool { return strings.HasSuffix(upstream.Output.String(), "\n") })
+	return strings.TrimSpace(upstream.Output.String())
 }
 
 // twentyRules are action rules of every kind for a server, none of which stops mcpbench.

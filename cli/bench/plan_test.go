@@ -25,6 +25,7 @@ func planRig(t *testing.T, agents int) *rig.Rig {
 // planConfig declares that many agents, each with 10 servers and 10 rules.
 func planConfig(t *testing.T, agents int) *rig.Rig {
 	var config strings.Builder
+	url := startUpstream(t)
 	config.WriteString("secrets: token: env: \"TOKEN\"\n_grants: {")
 	for i := range 10 {
 		fmt.Fprintf(&config, "s%d: {}, ", i)
@@ -35,7 +36,7 @@ func planConfig(t *testing.T, agents int) *rig.Rig {
 	}
 	config.WriteString("}\n")
 	for i := range 10 {
-		fmt.Fprintf(&config, "servers: s%[1]d: {url: \"https://s%[1]d.example.com/mcp\", auth: bearer: secret: \"token\"}\n", i)
+		fmt.Fprintf(&config, "servers: s%d: {url: %q, auth: bearer: secret: \"token\"}\n", i, url)
 	}
 	for i := range agents {
 		fmt.Fprintf(&config, "agents: a%d: {servers: _grants, action_rules: _rules}\n", i)

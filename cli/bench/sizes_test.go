@@ -83,12 +83,10 @@ tests: admin: {agent: "*", tool: "s0.admin_x", expect: "block"}`)
 }
 
 func sizeTools(s *sizeRun, tools int) {
-	upstream := rig.Start(s.t, exec.Command("mcpbench", "upstream", "--listen", "127.0.0.1:0", "--tools", fmt.Sprint(tools)))
-	rig.Eventually(s.t, "the upstream listens", func() bool { return strings.HasSuffix(upstream.Output.String(), "\n") })
 	s.apply(fmt.Sprintf(`
 servers: up: {command: "mcpbench", args: ["upstream", "--tools", "%d"]}
 servers: far: url: %q
-agents: nova: {servers: {up: {}, far: {}}, %s}`, tools, strings.TrimSpace(upstream.Output.String()), twentyRules("up")))
+agents: nova: {servers: {up: {}, far: {}}, %s}`, tools, startUpstream(s.t, "--tools", fmt.Sprint(tools)), twentyRules("up")))
 	for _, state := range []string{"", ", locked"} {
 		for _, server := range []string{"up", "far"} {
 			front := map[string]string{"up": "mcp-proxy", "far": "mcp-remote-bridge"}[server]
