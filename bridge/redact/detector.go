@@ -7,17 +7,15 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"duduclaw.dev/duduclaw/schema"
 )
 
 // A detector finds one declared kind of text.
 type detector struct {
-	category string
-	pattern  *regexp.Regexp
-	// candidates narrows a text to the stretches worth a regular expression, which is far slower.
-	candidates func(text string, yield func(start, end int))
+	category   string
+	pattern    *regexp.Regexp
+	candidates candidates
 	// accept yields the parts of a match that are real.
 	accept func(found string, yield func(start, end int))
 }
@@ -53,25 +51,25 @@ func profileDetectors(name string) []detector {
 		// Only Latin letters: a script without spaces would take its whole sentence along.
 		const letter = `\w\p{Latin}\p{Mn}`
 		address := regexp.MustCompile(`[` + letter + `][` + letter + `.%+'-]*@(?:[` + letter + `-]+\.)+[A-Za-z]{2,}`)
-		return []detector{{"EMAIL", address, runsOf(alphanumerics+"_.%+'-@\x80", "@", 6), nil}}
+		return []detector{{"EMAIL", address, alphabetOf(alphanumerics+"_.%+'-@\x80").runsWith('@', having(1, ".")), nil}}
 	case schema.ProfileIP:
 		v4 := regexp.MustCompile(`\b\d{1,3}(?:\.\d{1,3}){3,}\b`)
 		v6 := regexp.MustCompile(`(?i)(?:\b[0-9a-f]{1,4}|\B)(?::[0-9a-f]{0,4}){1,7}:[0-9a-f]{1,4}\b`)
 		return []detector{
-			{"IP", v4, runsOf(alphanumerics+".", ".", 7), wholeAddress},
-			{"IP", v6, runsOf(alphanumerics+":", ":", 3), wholeAddress},
+			{"IP", v4, alphabetOf(numerals+".").runsWith('.', having(3, ".")), wholeAddress},
+			{"IP", v6, alphabetOf(alphanumerics+":").runsWith(':', mayBeIPv6), wholeAddress},
 		}
 	case schema.ProfileCard:
 		number := regexp.MustCompile(`\b\d{3,}(?:[ -]\d{3,})*\b`)
-		return []detector{{"CARD", number, runsOf("0123456789 -", "23456", 13), cardNumbers}}
+		return []detector{{"CARD", number, alphabetOf(numerals+" -").runsOf(13, mayBeCard), cardNumbers}}
 	case schema.ProfileCredentials:
 		key := regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|\z)`)
 		token := regexp.MustCompile(`\b(?:eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35}|AGE-SECRET-KEY-[A-Z0-9-]{50,}|` +
 			`(?:gh[pousr]|github_pat|[sr]k_live|[sr]k_test|npm|hf|whsec)_\w{20,}|(?:sk|glpat|xox[abeprs])-[\w-]{20,})`)
 		return []detector{
 			{"CREDENTIAL", key, nil, nil},
-			{"CREDENTIAL", token, runsOf(alphanumerics+"_.-", "_-.A", 20), nil},
-			{"CREDENTIAL", regexp.MustCompile(`://[^\s/:@"]*:[^\s/@"]+@`), nil, nil},
+			{"CREDENTIAL", token, alphabetOf(alphanumerics+"_.-").runsOf(20, mayBeToken), nil},
+			{"CREDENTIAL", regexp.MustCompile(`://[^\s/:@"]*:[^\s/@"]+@`), alphabetWithout("\t\n\f\r \"").runsWith('@', having(1, "://")), nil},
 			{"CREDENTIAL", regexp.MustCompile(`Bearer [\w.~+/-]{16,}=*`), nil, nil},
 		}
 	default:
@@ -79,27 +77,13 @@ func profileDetectors(name string) []detector {
 	}
 }
 
-const alphanumerics = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+func mayBeIPv6(run string) bool { return strings.Contains(run, "::") || strings.Count(run, ":") >= 7 }
 
-// runsOf yields each run of the alphabet that is long enough and has one of the telltale characters.
-// In the alphabet, \x80 stands for everything but ASCII.
-func runsOf(alphabet, telltale string, minLength int) func(string, func(start, end int)) {
-	var member [utf8.RuneSelf + 1]bool
-	for _, c := range []byte(alphabet) {
-		member[c] = true
-	}
-	return func(text string, yield func(start, end int)) {
-		for end := 0; end < len(text); end++ {
-			start := end
-			for end < len(text) && member[min(text[end], utf8.RuneSelf)] {
-				end++
-			}
-			if end-start >= minLength && strings.ContainsAny(text[start:end], telltale) {
-				yield(max(0, start-1), min(len(text), end+1)) // with its neighbours, for \b
-			}
-		}
-	}
+func mayBeCard(run string) bool {
+	return len(run)-strings.Count(run, " ")-strings.Count(run, "-") >= 13
 }
+
+func mayBeToken(run string) bool { return strings.ContainsAny(run, "_-.A") }
 
 func (d detector) appendMatches(matches []match, text string) []match {
 	search := func(from, to int) {
