@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/urfave/cli/v2"
 
 	"duduclaw.dev/duduclaw/runtime/ops"
@@ -56,46 +55,16 @@ func (a *app) showAudit(c *cli.Context, filter home.AuditFilter) error {
 		return err
 	}
 	filter.Limit = int(c.Uint("limit"))
-	asJSON, follow, shown := c.Bool("json"), c.Bool("follow"), 0
-	asArray := asJSON && !follow
-	show := func(record home.AuditRecord) error {
-		if shown++; !asJSON {
-			_, err := fmt.Fprintln(a.stdout, auditLine(record))
-			return err
+	return printListing(a, c, "records", auditLine, func(each func(home.AuditRecord) error) error {
+		if c.Bool("local") {
+			return h.ReadAudit(c.Context, filter, c.Bool("follow"), each)
 		}
-		data, err := json.Marshal(record)
-		if err != nil {
-			return err
+		err := ops.ReadAudit(c.Context, h, st, filter, c.Bool("follow"), each)
+		if errors.Is(err, store.ErrUnavailable) {
+			return fmt.Errorf("%w; --local shows this home's own records meanwhile", err)
 		}
-		// An array is written as it is read, since the log may not fit in memory.
-		format := "%s\n"
-		if asArray && shown == 1 {
-			format = "[\n  %s"
-		} else if asArray {
-			format = ",\n  %s"
-		}
-		_, err = fmt.Fprintf(a.stdout, format, data)
 		return err
-	}
-	if c.Bool("local") {
-		err = h.ReadAudit(c.Context, filter, follow, show)
-	} else {
-		err = ops.ReadAudit(c.Context, h, st, filter, follow, show)
-	}
-	switch {
-	case errors.Is(err, store.ErrUnavailable):
-		err = fmt.Errorf("%w; --local shows this home's own records meanwhile", err)
-	case err != nil || follow:
-	case c.Err() != nil:
-		err = c.Err()
-	case asArray && shown == 0:
-		_, err = fmt.Fprintln(a.stdout, "[]")
-	case asArray:
-		_, err = fmt.Fprintln(a.stdout, "\n]")
-	case shown == 0:
-		a.say("No records match.")
-	}
-	return err
+	})
 }
 
 func parseAuditSince(since string) (time.Time, error) {

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
@@ -11,9 +13,10 @@ import (
 // or ever end: a line each, or with --json an array, or with --follow too an object to a line.
 func printListing[T any](a *app, c *cli.Context, plural string, line func(T) string, read func(each func(T) error) error) error {
 	asJSON, follow, shown := c.Bool("json"), c.Bool("follow"), 0
-	err := read(func(item T) error {
+	out := bufio.NewWriterSize(a.stdout, 64<<10)
+	show := func(item T) error {
 		if shown++; !asJSON {
-			_, err := fmt.Fprintln(a.stdout, line(item))
+			_, err := fmt.Fprintln(out, line(item))
 			return err
 		}
 		data, err := json.Marshal(item)
@@ -26,19 +29,25 @@ func printListing[T any](a *app, c *cli.Context, plural string, line func(T) str
 		} else if shown == 1 {
 			format = "[\n  %s"
 		}
-		_, err = fmt.Fprintf(a.stdout, format, data)
+		_, err = fmt.Fprintf(out, format, data)
 		return err
+	}
+	err := read(func(item T) error {
+		if err := show(item); err != nil || !follow {
+			return err
+		}
+		return out.Flush()
 	})
 	switch {
 	case err != nil || follow:
 	case c.Err() != nil:
 		err = c.Err()
 	case asJSON && shown == 0:
-		_, err = fmt.Fprintln(a.stdout, "[]")
+		fmt.Fprintln(out, "[]")
 	case asJSON:
-		_, err = fmt.Fprintln(a.stdout, "\n]")
+		fmt.Fprintln(out, "\n]")
 	case shown == 0:
 		a.say("No %s match.", plural)
 	}
-	return err
+	return cmp.Or(err, out.Flush())
 }

@@ -39,11 +39,18 @@ func (f AuditFilter) selector() func(line []byte) (AuditRecord, bool) {
 		if !bytes.HasPrefix(line, []byte(lineStart)) || bytes.Contains(line[1:], []byte(lineStart)) {
 			line = line[max(0, bytes.LastIndex(line, []byte(lineStart))):]
 		}
-		if slices.ContainsFunc(members, func(member []byte) bool { return !bytes.Contains(line, member) }) {
+		if !f.Since.IsZero() && writtenBefore(line, f.Since) || slices.ContainsFunc(members, func(member []byte) bool { return !bytes.Contains(line, member) }) {
 			return record, false
 		}
 		return decodeAudit(line, f.Since)
 	}
+}
+
+// writtenBefore reads only a line's time, which costs a small part of decoding it.
+func writtenBefore(line []byte, since time.Time) bool {
+	stamp, _, _ := bytes.Cut(bytes.TrimPrefix(line, []byte(lineStart)), []byte(`"`))
+	var written time.Time
+	return written.UnmarshalText(stamp) == nil && written.Before(since)
 }
 
 func decodeAudit(line []byte, since time.Time) (record AuditRecord, selected bool) {
