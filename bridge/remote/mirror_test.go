@@ -3,6 +3,7 @@ package remote_test
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"duduclaw.dev/duduclaw/bridge/remote"
@@ -62,6 +63,10 @@ func TestMirroredHeaders(t *testing.T) {
 
 func TestInvalidAnnotationsHideATool(t *testing.T) {
 	const valid = `{"type":"string","x-mcp-header":"A"}`
+	var many string
+	for i := range 100 {
+		many += fmt.Sprintf(`"p%[1]d":{"type":"string","x-mcp-header":"P%[1]d"},`, i)
+	}
 	for name, inputSchema := range map[string]string{
 		"empty":    `{"properties":{"a":{"type":"string","x-mcp-header":""}}}`,
 		"no token": `{"properties":{"a":{"type":"string","x-mcp-header":"a b"}}}`,
@@ -71,6 +76,8 @@ func TestInvalidAnnotationsHideATool(t *testing.T) {
 		"anyOf":    `{"anyOf":[{"properties":{"a":` + valid + `}}]}`,
 		"$defs":    `{"$defs":{"a":` + valid + `}}`,
 		"root":     valid,
+		"too deep": strings.Repeat(`{"properties":{"a":`, 65) + valid + strings.Repeat("}}", 65),
+		"too many": `{"properties":{` + many + `"a":` + valid + `}}`,
 	} {
 		run(t, name, script{wire.MethodListTools: func(x exchange) {
 			x.result(`{"tools":[{"name":"bad","inputSchema":` + inputSchema + `},{"name":"good"}]}`)

@@ -158,6 +158,12 @@ func TestSkillsAgentsAndChannels(t *testing.T) {
 		})
 		nova.call("skill_list", `{}`, `"triage"`)
 		nova.call("skill_read", `{"name":"triage"}`, `"content":"# Triage"`)
+		if err := os.Truncate(file, 256<<10+1); err != nil {
+			t.Fatal(err)
+		}
+		nova.call("skill_read", `{"name":"triage"}`, "error: ")
+		nova.call("memory_store", `{"content":"`+strings.Repeat("x", 100_001)+`"}`, "100000")
+		nova.call("memory_store", `{"content":"x","tags":[`+strings.Repeat(`"t",`, 32)+`"t"]}`, "32")
 		nova.call("list_agents", `{}`, `"orion","runtime":"claude"`)
 		nova.call("channel_status", `{}`, `"format":"plain"`)
 		for name, want := range map[string]string{"slack": `"&lt;!here&gt; @everyone"`, "discord": `"allowed_mentions":{"parse":[]}`, "plain": `"agent":"nova","channel":"plain","text":"<` + "\u200b!here> @\u200beveryone"} {

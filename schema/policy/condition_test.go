@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -42,6 +43,7 @@ func TestOperators(t *testing.T) {
 		{"lte", `5`, `{"f":"4"}`, "unknown"},
 		{"lt", `5`, `{"f":1e-999999999}`, "unknown"},
 		{"gt", `5`, `{"f":1e999999999}`, "unknown"},
+		{"gt", `5`, `{"f":` + strings.Repeat("9", 401) + `}`, "unknown"},
 		{"contains", `"ell"`, `{"f":"hello"}`, "true"},
 		{"contains", `"a"`, `{"f":["b","a"]}`, "true"},
 		{"contains", `"a"`, `{"f":["ab"]}`, "false"},
