@@ -23,7 +23,7 @@ type applied struct {
 	judge    *policy.Judge
 	pins     map[string]string
 	bundle   *home.Bundle
-	redactor *redact.Redactor
+	redactor func() *redact.Redactor
 }
 
 // define gives a granted server with only its own secrets.
@@ -43,10 +43,11 @@ func (a *applied) define(agent, name string) (*Definition, error) {
 
 // agentFiles reads an agent's files again whenever either has been replaced.
 type agentFiles struct {
-	home  *home.Home
-	vault redact.Vault
-	agent string
-	paths [2]string
+	home   *home.Home
+	vault  redact.Vault
+	agent  string
+	paths  [2]string
+	tokens usedTokens
 
 	mu   sync.Mutex
 	seen [2]fs.FileInfo
@@ -108,5 +109,5 @@ func (f *agentFiles) read() (*applied, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &applied{judge, rules.Pins, bundle, redactor}, nil
+	return &applied{judge, rules.Pins, bundle, f.tokens.over(redactor)}, nil
 }

@@ -3,20 +3,13 @@ package bridge
 import (
 	"fmt"
 	"reflect"
-	"slices"
 	"sync"
-	"sync/atomic"
 
 	"duduclaw.dev/duduclaw/bridge/gate"
-	"duduclaw.dev/duduclaw/bridge/redact"
 	"duduclaw.dev/duduclaw/bridge/session"
 	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/schema/lockfile"
 )
-
-// tokensRemembered is how many access tokens stay redacted: the one in use,
-// and those that a reply still on its way could hold.
-const tokensRemembered = 4
 
 // A link keeps one connection in step with the files of its agent.
 type link struct {
@@ -24,14 +17,11 @@ type link struct {
 	target Target
 	files  *agentFiles
 
-	redactor atomic.Pointer[redact.Redactor]
-
 	mu         sync.Mutex
 	session    *session.Session
 	applied    *applied
 	terms      *gate.Terms
 	definition *Definition
-	tokens     []string
 }
 
 func (l *link) connect(client wire.Peer) wire.Pipe {
@@ -49,7 +39,7 @@ func (l *link) dial(client wire.Peer) (wire.Pipe, error) {
 	if err != nil {
 		return nil, wire.Mark(err, wire.ErrNotRun)
 	}
-	return l.opener.dial(*definition, l.target.Lane, client, l.conceal)
+	return l.opener.dial(*definition, l.target.Lane, client, l.files.tokens.concealer(l.target.Server))
 }
 
 // currentDefinition reads the files without touching the connection, as it is asked while one is made.
@@ -100,7 +90,7 @@ func (l *link) adopt(now *applied) error {
 	if err != nil {
 		return err
 	}
-	terms := &gate.Terms{Judge: now.judge, Redactor: l.redactor.Load}
+	terms := &gate.Terms{Judge: now.judge, Redactor: now.redactor}
 	if id, locked := now.pins[l.target.Server]; locked {
 		pins, err := l.opener.Home.ReadPins(id)
 		if err != nil {
@@ -111,26 +101,5 @@ func (l *link) adopt(now *applied) error {
 		}
 	}
 	l.applied, l.terms, l.definition = now, terms, definition
-	l.updateRedactor()
 	return nil
-}
-
-// conceal has an access token redacted from now on.
-func (l *link) conceal(token string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if token == "" || slices.Contains(l.tokens, token) {
-		return
-	}
-	if l.tokens = append(l.tokens[max(0, len(l.tokens)-tokensRemembered+1):], token); l.applied != nil {
-		l.updateRedactor()
-	}
-}
-
-func (l *link) updateRedactor() {
-	if len(l.tokens) == 0 {
-		l.redactor.Store(l.applied.redactor)
-	} else {
-		l.redactor.Store(l.applied.redactor.WithSecrets(l.tokens))
-	}
 }

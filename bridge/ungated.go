@@ -1,8 +1,6 @@
 package bridge
 
 import (
-	"sync/atomic"
-
 	"duduclaw.dev/duduclaw/bridge/redact"
 	"duduclaw.dev/duduclaw/bridge/session"
 	"duduclaw.dev/duduclaw/bridge/wire"
@@ -20,9 +18,9 @@ func (o *Opener) Define(agent, server string) (*Definition, error) {
 // tools, checking a sign-in, receiving events. No client may get at it, and
 // what it brings must pass the agent's Redactor before a model sees it.
 func (o *Opener) Connect(definition Definition, client wire.Peer) wire.Pipe {
-	pipe := &ungated{secrets: definition.Secrets}
+	pipe := &ungated{secrets: definition.Secrets, tokens: &o.files(definition.Agent).tokens}
 	dial := func(client wire.Peer) (wire.Pipe, error) {
-		return o.dial(definition, policy.Explore, client, func(token string) { pipe.token.Store(&token) })
+		return o.dial(definition, policy.Explore, client, pipe.tokens.concealer(definition.Name))
 	}
 	server := definition.Server
 	pipe.Pipe = session.New(session.Options{Dial: dial, Client: client, Era: server.Era, Probe: server.IsRemote(), Log: o.Log})
@@ -35,14 +33,14 @@ func (o *Opener) Redactor(agent string) (*redact.Redactor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return now.redactor, nil
+	return now.redactor(), nil
 }
 
 // An ungated pipe takes secrets out of errors, which end up in logs and on terminals.
 type ungated struct {
 	wire.Pipe
 	secrets schema.SecretValues
-	token   atomic.Pointer[string]
+	tokens  *usedTokens
 }
 
 func (u *ungated) Request(request *wire.Message, caller wire.Caller) wire.Cancel {
@@ -57,8 +55,10 @@ func (u *ungated) Request(request *wire.Message, caller wire.Caller) wire.Cancel
 func (u *ungated) mask(reply *wire.Message) *wire.Message {
 	message := rawjson.GetText(reply.Error, "message")
 	masked := redact.ForLogs(u.secrets).Replace(message)
-	if token := u.token.Load(); token != nil {
-		masked = redact.ForLogs(schema.SecretValues{"token": *token}).Replace(masked)
+	if tokens := u.tokens.all.Load(); tokens != nil {
+		for _, token := range *tokens {
+			masked = redact.ForLogs(schema.SecretValues{"token": token}).Replace(masked)
+		}
 	}
 	if masked == message {
 		return reply

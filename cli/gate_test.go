@@ -239,3 +239,25 @@ func TestGateRefusesALookalikeThatAnEffectsPatternFits(t *testing.T) {
 	_, c := openProxy(t, gateConfig(`keep: {tool: "up.remove", verdict: "block"}`)+`servers: up: effects: "*": "modify"`)
 	c.wantError(c.startCall("Remove", "{}"), refused, `could take it for "remove"`)
 }
+
+func TestGateRedactsASecretThatWasReplacedDuringTheCall(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, gateConfig("")+`
+secrets: token: file: "token"
+servers: up: env: KEY: secret: "token"`)
+	r.Write("token", "the-first-secret")
+	r.Apply()
+	c := startProxy(t, r).initialize()
+	c.wantText(c.startCall("echo", `{"text":"up"}`), "up")
+
+	signal := filepath.Join(t.TempDir(), "go")
+	slow := c.startCall("getenv", fmt.Sprintf(`{"text":"KEY","path":%q}`, signal))
+	c.wantText(c.startCall("echo", `{"text":"sent"}`), "sent")
+	r.Write("token", "the-second-secret")
+	r.Apply()
+	c.awaitMember("method", `"notifications/tools/list_changed"`)
+	r.Check(os.WriteFile(signal, nil, 0o600))
+	if got := c.text(slow); !strings.HasPrefix(got, "<REDACT:SECRET:") {
+		t.Errorf("the model got %q", got)
+	}
+}

@@ -43,7 +43,13 @@ func New(echoDescription string, pageSize int) *mcp.Server {
 	}
 	readOnly := &mcp.ToolAnnotations{ReadOnlyHint: true}
 	add("echo", echoDescription, readOnly, func(_ context.Context, in arguments) (string, error) { return in.Text, nil })
-	add("getenv", "Returns the variable named by text.", readOnly, func(_ context.Context, in arguments) (string, error) {
+	add("getenv", "Returns the variable named by text, once path exists.", readOnly, func(ctx context.Context, in arguments) (string, error) {
+		for in.Path != "" && ctx.Err() == nil {
+			if _, err := os.Stat(in.Path); err == nil {
+				break
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
 		return os.Getenv(in.Text), nil
 	})
 	add("pid", "Returns the process id.", readOnly, func(context.Context, arguments) (string, error) { return fmt.Sprint(os.Getpid()), nil })
