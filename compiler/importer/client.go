@@ -6,24 +6,16 @@ import (
 	"slices"
 	"strings"
 
+	"duduclaw.dev/duduclaw/compiler/clients"
 	"duduclaw.dev/duduclaw/schema"
-)
-
-const (
-	claude        schema.Runtime = "claude"
-	claudeDesktop schema.Runtime = "claude-desktop"
-	codex         schema.Runtime = "codex"
-	gemini        schema.Runtime = "gemini"
-	opencode      schema.Runtime = "opencode"
-	grok          schema.Runtime = "grok"
-	antigravity   schema.Runtime = "antigravity"
-	cursor        schema.Runtime = "cursor"
-	vscode        schema.Runtime = "vscode"
 )
 
 // Clients lists the clients whose files can be imported.
 func Clients() []schema.Runtime {
-	return []schema.Runtime{claude, claudeDesktop, codex, gemini, opencode, grok, antigravity, cursor, vscode}
+	return []schema.Runtime{
+		schema.RuntimeClaude, schema.RuntimeClaudeDesktop, schema.RuntimeCodex, schema.RuntimeGemini, schema.RuntimeOpencode,
+		schema.RuntimeGrok, schema.RuntimeAntigravity, schema.RuntimeCursor, schema.RuntimeVSCode,
+	}
 }
 
 // detectClient goes by the file's shape, then its name, then the keys of its entries.
@@ -40,25 +32,25 @@ func detectClient(path string, root object) schema.Runtime {
 	}
 	switch {
 	case root["mcp_servers"] != nil && (named("grok") || !named("codex") && uses("mcp_servers", "headers")):
-		return grok
+		return schema.RuntimeGrok
 	case root["mcp_servers"] != nil:
-		return codex
+		return schema.RuntimeCodex
 	case root["mcpServers"] == nil && vscodeSection(root) != nil:
-		return vscode
+		return schema.RuntimeVSCode
 	case root["mcpServers"] == nil && root["mcp"] != nil:
-		return opencode
+		return schema.RuntimeOpencode
 	case base == ".mcp.json" || base == ".claude.json":
-		return claude
+		return schema.RuntimeClaude
 	case named("desktop") || root["globalShortcut"] != nil:
-		return claudeDesktop
+		return schema.RuntimeClaudeDesktop
 	case named("antigravity") || named("mcp_config") || strings.HasPrefix(folder, "antigravity") || uses("mcpServers", "serverUrl"):
-		return antigravity
+		return schema.RuntimeAntigravity
 	case named("cursor"):
-		return cursor
+		return schema.RuntimeCursor
 	case named("gemini") || base == "settings.json" && folder != ".claude" || uses("mcpServers", "httpUrl", "includeTools", "excludeTools", "trust"):
-		return gemini
+		return schema.RuntimeGemini
 	}
-	return claude
+	return schema.RuntimeClaude
 }
 
 // vscodeSection finds the object with "servers" in mcp.json, settings.json, a
@@ -87,27 +79,24 @@ type place struct {
 func locate(path string, client schema.Runtime, root object) place {
 	p, dir, base := place{path: path}, filepath.Dir(path), filepath.Base(path)
 	userHome, _ := os.UserHomeDir() // without one, no file is the user's own
-	inProject := map[schema.Runtime]string{
-		claude: ".mcp.json", codex: ".codex/config.toml", gemini: ".gemini/settings.json", opencode: "opencode.json", grok: ".grok/config.toml",
-		antigravity: ".agents/mcp_config.json", cursor: ".cursor/mcp.json", vscode: ".vscode/mcp.json",
-	}[client]
+	inProject := clients.For(client).File
 	project, standard := strings.CutSuffix(path, string(filepath.Separator)+filepath.FromSlash(inProject))
 	folder := filepath.Base(dir)
 	switch {
-	case client == claude && (root["projects"] != nil || strings.HasSuffix(base, ".claude.json")):
+	case client == schema.RuntimeClaude && (root["projects"] != nil || strings.HasSuffix(base, ".claude.json")):
 		p.whyNotLive = `Claude Code rewrites this file itself, so apply leaves it alone; its entries bypass the gate until you run "claude mcp remove NAME" for each`
-	case client == claudeDesktop:
+	case client == schema.RuntimeClaudeDesktop:
 		if p.live = base == "claude_desktop_config.json"; p.live {
 			p.clientFile = path
 		}
-	case standard && project == userHome && client != claude,
-		client == opencode && folder == "opencode" && filepath.Base(filepath.Dir(dir)) == ".config",
-		client == antigravity && base == "mcp_config.json" && strings.Contains(dir, ".gemini"),
-		client == vscode && folder == "User" && base == "mcp.json":
+	case standard && project == userHome && client != schema.RuntimeClaude,
+		client == schema.RuntimeOpencode && folder == "opencode" && filepath.Base(filepath.Dir(dir)) == ".config",
+		client == schema.RuntimeAntigravity && base == "mcp_config.json" && strings.Contains(dir, ".gemini"),
+		client == schema.RuntimeVSCode && folder == "User" && base == "mcp.json":
 		p.live, p.clientFile = true, path
 	case standard:
 		p.live, p.project, p.workspace = true, project, project
-	case client == opencode && base == "opencode.jsonc":
+	case client == schema.RuntimeOpencode && base == "opencode.jsonc":
 		p.live, p.project, p.workspace, p.clientFile = true, dir, dir, path
 	case folder == ".vscode" || folder == ".devcontainer":
 		p.project = filepath.Dir(dir)

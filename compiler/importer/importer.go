@@ -104,7 +104,7 @@ func (f *File) Draft(draft *fragment.Draft, target Target) Report {
 func (f *File) takeOver(draft *fragment.Draft, target Target, report *Report) {
 	old, exists := draft.Base.Agents[target.Agent]
 	agent := draft.Config.Agents[target.Agent]
-	sameRuntime := cmp.Or(old.Runtime, claude) == f.Client
+	sameRuntime := cmp.Or(old.Runtime, schema.RuntimeClaude) == f.Client
 	placed := old.Workspace != "" || old.ClientFile != ""
 	switch {
 	case f.place.workspace == "" && f.place.clientFile == "": // there is nothing to point it at
@@ -115,7 +115,7 @@ func (f *File) takeOver(draft *fragment.Draft, target Target, report *Report) {
 	case !placed:
 		agent.Workspace, agent.ClientFile = portable(f.place.workspace, target.ConfigDir), portable(f.place.clientFile, target.ConfigDir)
 	}
-	if !exists && (f.Client != claudeDesktop || f.place.live) {
+	if !exists && (f.Client != schema.RuntimeClaudeDesktop || f.place.live) {
 		agent.Runtime = f.Client
 	}
 	if report.TakesOver = f.place.live; report.TakesOver {

@@ -101,7 +101,7 @@ func fillFrom(env map[string]phrase, p phrase, used map[string]bool) (filled phr
 	for _, outer := range p {
 		parts := phrase{outer}
 		if outer.kind == literal {
-			parts = dialect{client: claude}.parse(outer.text)
+			parts = dialect{client: schema.RuntimeClaude}.parse(outer.text)
 		}
 		for _, inner := range parts {
 			if value, declared := env[inner.text]; declared && inner.kind == variable {
@@ -137,7 +137,7 @@ func (e *entry) readStaticClient(flag string, value phrase) {
 	if e.oauth == nil {
 		e.oauth = new(signIn)
 	}
-	references := dialect{client: claude}
+	references := dialect{client: schema.RuntimeClaude}
 	if id := e.text(settings, "client_id"); id != "" {
 		e.oauth.clientID, e.oauth.clientSecret = references.parse(id), references.parse(e.text(settings, "client_secret"))
 	}

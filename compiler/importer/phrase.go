@@ -111,7 +111,7 @@ type input struct {
 }
 
 func (d dialect) parse(text string) (p phrase) {
-	if d.client == codex || d.client == claudeDesktop {
+	if d.client == schema.RuntimeCodex || d.client == schema.RuntimeClaudeDesktop {
 		return plain(text)
 	}
 	for i := 0; i < len(text); i++ {
@@ -129,18 +129,18 @@ func (d dialect) parse(text string) (p phrase) {
 // reference reads the reference that text starts with, if it does.
 func (d dialect) reference(text string) (reference phrase, rest string, ok bool) {
 	switch {
-	case d.client == opencode && (strings.HasPrefix(text, "{env:") || strings.HasPrefix(text, "{file:")):
+	case d.client == schema.RuntimeOpencode && (strings.HasPrefix(text, "{env:") || strings.HasPrefix(text, "{file:")):
 		inner, rest, closed := schema.CutBraces(text)
 		kind, name, _ := strings.Cut(inner, ":")
 		if kind == "file" {
 			return phrase{{kind: fileText, text: name}}, rest, closed
 		}
 		return fromEnv(name), rest, closed && isVariableName(name)
-	case d.client != opencode && strings.HasPrefix(text, "${"):
+	case d.client != schema.RuntimeOpencode && strings.HasPrefix(text, "${"):
 		inner, rest, closed := schema.CutBraces(text[1:])
 		reference, ok = d.braced(inner)
 		return reference, rest, closed && ok
-	case d.client == gemini && text[0] == '$':
+	case d.client == schema.RuntimeGemini && text[0] == '$':
 		rest = strings.TrimLeftFunc(text[1:], isNameCharacter)
 		name := text[1 : len(text)-len(rest)]
 		return fromEnv(name), rest, isVariableName(name)

@@ -10,21 +10,22 @@ import (
 	"slices"
 	"strings"
 
+	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/policy"
 )
 
 // readRestrictions reads the lists and permissions that bind entries from outside.
 func (f *File) readRestrictions(root, project object) error {
 	switch f.Client {
-	case gemini:
+	case schema.RuntimeGemini:
 		f.readGeminiSettings(root)
-	case opencode:
+	case schema.RuntimeOpencode:
 		name, _ := scalar(root["default_agent"])
 		f.readOpencodeSettings(root)
 		f.readOpencodeSettings(child(child(root, "agent"), cmp.Or(name, "build")))
-	case grok:
+	case schema.RuntimeGrok:
 		f.readGrokSettings(root)
-	case claude:
+	case schema.RuntimeClaude:
 		f.switchOff(take(project, "disabledMcpServers"))
 		if project["enabledMcpjsonServers"] != nil || project["disabledMcpjsonServers"] != nil {
 			f.notes = append(f.notes, "enabledMcpjsonServers and disabledMcpjsonServers concern the project's .mcp.json, which is imported separately")

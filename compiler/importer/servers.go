@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/text"
 )
 
@@ -16,9 +17,9 @@ const maxServers = 1000
 func (f *File) readServers(root object, scope string) error {
 	section, keys := root, []string{"mcpServers", "mcp_servers"}
 	switch f.Client {
-	case vscode:
+	case schema.RuntimeVSCode:
 		section, keys = vscodeSection(root), []string{"servers"}
-	case opencode:
+	case schema.RuntimeOpencode:
 		keys = []string{"mcp"}
 	}
 	_, table := take(section, keys...)
@@ -67,7 +68,7 @@ func isBareTable(root object) bool {
 // chooseProject returns the part of ~/.claude.json for the project that is meant, or nil.
 func (f *File) chooseProject(root object, scope string, hasUserServers bool) (object, error) {
 	var projects object
-	if f.Client == claude {
+	if f.Client == schema.RuntimeClaude {
 		projects = child(root, "projects")
 		delete(root, "projects")
 	}
