@@ -65,6 +65,20 @@ agents: gem: {runtime: "gemini", workspace: "gem", servers: test: {}}`, rig.Free
 	runWant(t, r.Try("", "doctor").Stdout, "error    keys", "fix: restore")
 }
 
+func TestDoctorLooksWhereClientsKeepEntries(t *testing.T) {
+	t.Parallel()
+	r, _ := doctorRig(t, `
+servers: test: command: "testserver"
+agents: [string]: servers: test: {}
+agents: {ada: workspace: "ada", cody: runtime: "codex", otto: {runtime: "opencode", workspace: "otto"}}`, nil)
+	r.Write("../.claude.json", fmt.Sprintf(`{"projects": {%q: {"mcpServers": {"local": {}}}, "/other": {"mcpServers": {"unrelated": {}}}}}`, filepath.Join(r.Config, "ada")))
+	r.Write("moved/config.toml", "[mcp_servers.moved]")
+	r.Write("otto/opencode.jsonc", `{"mcp": {"commented": {}}} // here`)
+	r.Env = append(r.Env, "CODEX_HOME="+filepath.Join(r.Config, "moved"))
+	r.Apply()
+	runWant(t, r.Run("doctor"), "gate: local\n", "--scope "+filepath.Join(r.Config, "ada"), "gate: moved\n", "gate: commented\n", "!unrelated")
+}
+
 func TestCompletionInBash(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, `servers: test: command: "testserver", agents: nova: servers: test: {}`)

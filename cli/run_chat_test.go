@@ -58,8 +58,8 @@ func runWant(t *testing.T, got string, wants ...string) {
 
 func TestRunChatCallsToolsThroughTheGate(t *testing.T) {
 	t.Parallel()
-	r, requests := runChatRig(t, runChatCall("test__echo", "{\n\"text\": \"ping-1\"}"), runChatCall("test__remove", ""), `{"role":"assistant","content":"done"}`)
-	if result := r.Try("--help me", "run", "nova", "-p", "-"); result != (rig.Result{Stdout: "done\n"}) {
+	r, requests := runChatRig(t, runChatCall("test__echo", "{\n\"text\": \"ping-1\"}"), runChatCall("test__remove", ""), `{"role":"assistant","content":"done\u001b[2J"}`)
+	if result := r.Try("--help me", "run", "nova", "-p", "-"); result != (rig.Result{Stdout: `done\x1b[2J` + "\n"}) {
 		t.Fatalf("got %+v", result)
 	}
 	runWant(t, requests()[0], `"model":"small"`, `"content":"--help me"`, `"name":"test__echo"`, "!test__remove")

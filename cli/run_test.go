@@ -11,10 +11,11 @@ func TestRunGivesAClientOnlyWhatIsItsOwn(t *testing.T) {
 	t.Parallel()
 	r, _ := doctorRig(t, `
 secrets: {key: env: "SERVER_KEY", both: template: "${HOME}${OTHER_KEY}"}
-servers: test: {command: "testserver", env: {KEY: secret: "key", BOTH: secret: "both"}}
+servers: test: {command: "testserver", env_file: "work/.env", env: {KEY: secret: "key", BOTH: secret: "both"}}
 agents: nova: {workspace: "work", servers: test: {}}`,
 		map[string]string{"claude": `read -r prompt; read -r entries <"$3"; echo "args $*"; echo "prompt $prompt"; echo "$entries"; export -p; exit 7`})
 	r.Env = append(r.Env, "SERVER_KEY=canary-1", "OTHER_KEY=canary-2", "MODEL_KEY=kept")
+	r.Write("work/.env", "")
 	r.Write("work/.mcp.json", `{"mcpServers": {"rogue": {}}}`)
 	r.Apply()
 	r.Env = append(r.Env, "DUDUCLAW_IDENTITY=canary-3")
@@ -23,7 +24,8 @@ agents: nova: {workspace: "work", servers: test: {}}`,
 		t.Errorf("got %+v, leaving %v", result, left)
 	}
 	runWant(t, result.Stdout, "--strict-mcp-config", "--tools Read,Glob,Grep ", "Read(/"+r.Home+"/**)", " -p\nprompt --flag\n",
-		`"--lane","explore"]`, "!rogue", "DUDUCLAW_AGENT_ID=", "kept", "export HOME=", "!canary-1", "!canary-2", "!DUDUCLAW_IDENTITY")
+		`"--lane","explore"]`, "!rogue", "DUDUCLAW_AGENT_ID=", "kept", "export HOME=", "!canary-1", "!canary-2", "!canary-3", "!DUDUCLAW_IDENTITY")
+	runWant(t, result.Stdout, "Read(/"+r.Config+"/work/.env)", "Read(//proc/**)")
 	runWant(t, r.Run("audit"), "third_party_remote_entry_dropped", "rogue")
 
 	r.Check(os.WriteFile(filepath.Join(r.Home, "agents/nova/policy.json"), []byte("{"), 0o600))
@@ -51,11 +53,64 @@ func TestRunOfClientsThatOnlyReadFiles(t *testing.T) {
 	}
 }
 
+func TestRunOfVSCodeMindsAllThatItReads(t *testing.T) {
+	t.Parallel()
+	r, _ := doctorRig(t, `servers: test: command: "testserver", agents: nova: {runtime: "vscode", workspace: "work", servers: test: {}}`, map[string]string{"code": "echo opened"})
+	r.Write("work/.mcp.json", `{"mcpServers": {"rogue": {}}}`)
+	r.Apply()
+	result := r.Try("", "run", "nova")
+	runWant(t, result.Stdout+result.Stderr, "work/.mcp.json", "(rogue)", "!opened")
+}
+
+func TestRunWithAClientFile(t *testing.T) {
+	t.Parallel()
+	for file, want := range map[string]string{"~/.cursor/mcp.json": "opened", "elsewhere.json": "in place of its client_file"} {
+		r, _ := doctorRig(t, fmt.Sprintf(`servers: test: command: "testserver", agents: nova: {runtime: "cursor", client_file: %q, servers: test: {}}`, file),
+			map[string]string{"cursor-agent": "echo opened"})
+		r.Apply()
+		result := r.Try("", "run", "nova")
+		runWant(t, result.Stdout+result.Stderr, want)
+	}
+}
+
+func TestRunExploresWithEachRecipe(t *testing.T) {
+	t.Parallel()
+	for runtime, c := range map[string]struct {
+		servers string // as the client lists them
+		want    []string
+	}{
+		"codex":    {`[{"name":"rogue","enabled":true,"transport":{}}]`, []string{"-s read-only", `approval_policy="never"`, "rogue = { enabled = false", `web_search="disabled"`}},
+		"opencode": {`{"mcp":{"rogue":{}}}`, []string{`"*":"deny"`, `"rogue":{"enabled":false}`, `"lsp":false`, `"share":"disabled"`, "!webfetch"}},
+	} {
+		r, _ := doctorRig(t, fmt.Sprintf(`servers: test: command: "testserver", agents: nova: {runtime: %q, workspace: "work", servers: test: {}}`, runtime),
+			map[string]string{runtime: `case $1 in mcp|debug) echo "$SERVERS";; *) echo "args $* $OPENCODE_CONFIG_CONTENT";; esac`})
+		r.Apply()
+		r.Env = append(r.Env, "SERVERS="+c.servers)
+		runWant(t, r.Run("run", "nova", "--lane", "explore", "-p", "--yolo"), append(c.want, `"explore"]`, "!--yolo")...)
+
+		r.Env = append(r.Env, `SERVERS="another format"`)
+		result := r.Try("", "run", "nova", "--lane", "explore", "-p", "go")
+		runWant(t, result.Stdout+result.Stderr, "third_party_gate_config_unavailable", "!args")
+	}
+}
+
+func TestRunKeepsGeminisReadersFromKeys(t *testing.T) {
+	t.Parallel()
+	r, _ := doctorRig(t, `servers: test: command: "testserver", agents: nova: {runtime: "gemini", workspace: "work", servers: test: {}}`,
+		map[string]string{"gemini": `until [ "$1" = --policy ]; do shift || exit; done; while read -r line; do echo "$line"; done <"$2"`})
+	r.Apply()
+	for included, want := range map[string]string{"~/notes": "read_file", "~": "!read_file", "$HOME": "!read_file", "../..": "!read_file"} {
+		r.Write("../.gemini/settings.json", fmt.Sprintf(`{"context": {"includeDirectories": [%q]}} // mine`, included))
+		runWant(t, r.Run("run", "nova", "--lane", "explore", "-p", "go"), `decision = "deny"`, want)
+	}
+}
+
 func TestImportThenApplyTakesOverEachClientsFile(t *testing.T) {
 	t.Parallel()
 	const servers = `{"s": {"command": "testserver", "env": {"API_KEY": "FAKE-1"}}}}`
 	for file, c := range map[string][2]string{
 		".codex/config.toml":         {"# kept\n[mcp_servers.s]\ncommand = 'testserver'\nenv.API_KEY = 'FAKE-1'\n", `env_vars = ["DUDUCLAW_LANE"]`},
+		"b/.codex/config.toml":       {"# kept\n[mcp_servers.s]\ncommand = 'testserver'\n[mcp_servers.s.tools.echo]\napproval_mode = 'prompt'\n", `echo = { approval_mode = "prompt" }`},
 		".grok/config.toml":          {"# kept\n[mcp_servers.s]\ncommand = 'testserver'\n", "tool_timeout_sec = 360"},
 		".gemini/settings.json":      {"// kept\n" + `{"mcpServers": ` + servers, `"timeout": 360000`},
 		".vscode/mcp.json":           {"// kept\n" + `{"servers": ` + servers, "${env:DUDUCLAW_LANE}"},

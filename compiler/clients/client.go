@@ -21,9 +21,9 @@ const (
 
 // A Client is how one kind of MCP client reads its servers.
 type Client struct {
-	File     string // its project file, relative to a workspace
-	UserFile string // its file for all projects, relative to the user's home, if that is known
+	File string // its project file, relative to a workspace
 
+	runtime  schema.Runtime
 	format   format
 	section  string         // the key that holds the servers
 	preamble map[string]any // what else a new file holds
@@ -47,8 +47,8 @@ type entry struct {
 // For returns the client of a runtime. Claude Desktop has no File, and openai-compat reads none at all.
 func For(runtime schema.Runtime) Client {
 	const servers, shellLane, editorLane = "mcpServers", "${" + home.EnvLane + ":-}", "${env:" + home.EnvLane + "}"
-	client := func(file, userFile, section, lane string, shape entry) Client {
-		c := Client{File: file, UserFile: userFile, format: jsonFormat{}, section: section, shape: shape, lane: lane}
+	client := func(file, section, lane string, shape entry) Client {
+		c := Client{File: file, runtime: runtime.OrDefault(), format: jsonFormat{}, section: section, shape: shape, lane: lane}
 		if filepath.Ext(file) == ".toml" {
 			c.format = tomlFormat{}
 		}
@@ -57,26 +57,26 @@ func For(runtime schema.Runtime) Client {
 	timeout := callTimeout.Milliseconds()
 	switch inSeconds := (entry{StartupSec: startupTimeout.Seconds(), ToolSec: callTimeout.Seconds()}); runtime.OrDefault() {
 	case schema.RuntimeClaude:
-		return client(".mcp.json", ".claude.json", servers, shellLane, entry{Type: "stdio", TimeoutMs: timeout})
+		return client(".mcp.json", servers, shellLane, entry{Type: "stdio", TimeoutMs: timeout})
 	case schema.RuntimeCodex:
 		inSeconds.EnvVars = []string{home.EnvLane}
-		return client(".codex/config.toml", ".codex/config.toml", "mcp_servers", "", inSeconds)
+		return client(".codex/config.toml", "mcp_servers", "", inSeconds)
 	case schema.RuntimeGemini:
-		return client(".gemini/settings.json", ".gemini/settings.json", servers, shellLane, entry{TimeoutMs: timeout})
+		return client(".gemini/settings.json", servers, shellLane, entry{TimeoutMs: timeout})
 	case schema.RuntimeOpencode:
-		c := client("opencode.json", ".config/opencode/opencode.json", "mcp", "{env:"+home.EnvLane+"}", entry{Type: "local", TimeoutMs: timeout})
+		c := client("opencode.json", "mcp", "{env:"+home.EnvLane+"}", entry{Type: "local", TimeoutMs: timeout})
 		c.preamble = map[string]any{"$schema": "https://opencode.ai/config.json"} // which it would insert itself
 		return c
 	case schema.RuntimeGrok:
-		return client(".grok/config.toml", ".grok/config.toml", "mcp_servers", shellLane, inSeconds)
+		return client(".grok/config.toml", "mcp_servers", shellLane, inSeconds)
 	case schema.RuntimeAntigravity:
-		return client(".agents/mcp_config.json", ".gemini/config/mcp_config.json", servers, "", entry{})
+		return client(".agents/mcp_config.json", servers, "", entry{})
 	case schema.RuntimeCursor:
-		return client(".cursor/mcp.json", ".cursor/mcp.json", servers, editorLane, entry{Type: "stdio"})
+		return client(".cursor/mcp.json", servers, editorLane, entry{Type: "stdio"})
 	case schema.RuntimeVSCode:
-		return client(".vscode/mcp.json", "", "servers", editorLane, entry{Type: "stdio"})
+		return client(".vscode/mcp.json", "servers", editorLane, entry{Type: "stdio"})
 	default:
-		return client("", "", servers, "", entry{})
+		return client("", servers, "", entry{})
 	}
 }
 

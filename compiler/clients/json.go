@@ -24,10 +24,11 @@ func (jsonFormat) create(preamble map[string]any, section string, entries map[st
 }
 
 func (jsonFormat) parse(section string, data []byte) (document, error) {
-	root, err := hujson.Parse(slices.Clone(data))
+	root, err := hujson.Parse(endLine(data))
 	if err != nil {
 		return nil, fmt.Errorf("it is not valid JSON at %s", regexp.MustCompile(`line \d+, column \d+`).FindString(err.Error()))
 	}
+	root.AfterExtra = root.AfterExtra[:len(root.AfterExtra)-1]
 	doc := &jsonDocument{root: root, newline: "\n", indent: "  "}
 	if bytes.Contains(data, []byte("\r\n")) {
 		doc.newline = "\r\n"
@@ -61,6 +62,9 @@ func (jsonFormat) parse(section string, data []byte) (document, error) {
 	}
 	return doc, nil
 }
+
+// endLine copies data with one more line break, without which hujson refuses a comment on the last line.
+func endLine(data []byte) []byte { return slices.Concat(data, []byte("\n")) }
 
 type jsonDocument struct {
 	root            hujson.Value

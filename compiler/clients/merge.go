@@ -119,6 +119,8 @@ func (c Client) edit(doc document, wanted Wanted) (merged Merged, err error) {
 		old, exists := present[name]
 		if wanted.Host.Wrote(old) {
 			entry = overlay(old, entry)
+		} else {
+			entry = inherit(old, entry)
 		}
 		switch {
 		case !exists:
@@ -144,6 +146,16 @@ func overlay(old, entry []byte) []byte {
 		old = rawjson.Set(old, member.Value, string(member.Name))
 	}
 	return old
+}
+
+// inherit keeps, of an entry that ours replaces, the client's own settings on when to ask its user.
+func inherit(old, entry []byte) []byte {
+	for _, name := range []string{"tools", "default_tools_approval_mode", "trust"} {
+		if value := rawjson.Get(old, name); value != nil {
+			entry = rawjson.Set(entry, value, name)
+		}
+	}
+	return entry
 }
 
 func sameJSON(a, b []byte) bool {

@@ -25,7 +25,7 @@ func merge(t *testing.T, existing string, servers ...string) string {
 
 func TestMergeKeepsWhatIsNotOurs(t *testing.T) {
 	for _, existing := range []string{
-		"", "{}", `{"keep":9007199254740993}`, `{"mcpServers":{"keep":{}}}`,
+		"", "{}", `{"keep":9007199254740993}`, `{"mcpServers":{"keep":{}}}`, "{} // keep",
 		"\uFEFF{\r\n\t\"mcpServers\": {\r\n\t\t\"keep\": {}\r\n\t}\r\n}\r\n",
 		"// keep\n{\"mcpServers\": {\n  \"keep\": {}, // keep\n}, /* keep */}",
 		"{\"mcpServers\": {\"keep\": {} // keep\n}}",
@@ -35,7 +35,7 @@ func TestMergeKeepsWhatIsNotOurs(t *testing.T) {
 			t.Errorf("a second merge changed %s to %s", added, again)
 		}
 		for wanted, text := range []string{merge(t, added), merge(t, added, "a"), added} {
-			standard, err := hujson.Standardize([]byte(text))
+			standard, err := hujson.Standardize([]byte(text + "\n"))
 			switch {
 			case err != nil, strings.Count(string(standard), proxyCommand) != wanted:
 				t.Errorf("want %d entries in %s (%v)", wanted, text, err)

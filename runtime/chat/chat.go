@@ -13,6 +13,7 @@ import (
 	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/rawjson"
+	"duduclaw.dev/duduclaw/schema/text"
 )
 
 const defaultMaxTurns = 20
@@ -62,7 +63,7 @@ func writeAnswer(out io.Writer, choice []byte) error {
 		answer += rawjson.GetText(part, "text")
 	}
 	answer = cmp.Or(answer, rawjson.GetText(choice, "message", "refusal"))
-	if _, err := fmt.Fprintln(out, strings.TrimSuffix(answer, "\n")); err != nil {
+	if _, err := fmt.Fprintln(out, text.Block(strings.TrimSuffix(strings.ReplaceAll(answer, "\r\n", "\n"), "\n"))); err != nil {
 		return err
 	}
 	if reason := rawjson.GetText(choice, "finish_reason"); reason == "length" || reason == "content_filter" {

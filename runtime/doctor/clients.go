@@ -9,10 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/pelletier/go-toml/v2"
-	"github.com/tailscale/hujson"
-
 	"duduclaw.dev/duduclaw/compiler/clients"
 	"duduclaw.dev/duduclaw/runtime/launch"
 	"duduclaw.dev/duduclaw/schema"
@@ -33,10 +29,9 @@ func (e *examination) clients() {
 			}
 		}
 		file, client := clients.FileOf(agent.Client)
-		e.foreign(clients.InHome(), e.home.EntriesPath(name), host)
-		for _, path := range []string{file, client.UserPath()} {
-			if once(path) {
-				e.foreign(client, path, host)
+		for _, place := range append(client.Places(agent.Workspace), client.At(file), clients.InHome().At(e.home.EntriesPath(name))) {
+			if once(place.Path + place.Project) {
+				e.foreign(place, host)
 			}
 		}
 		if agent.Workspace != "" {
@@ -47,18 +42,23 @@ func (e *examination) clients() {
 	}
 }
 
-func (e *examination) foreign(client clients.Client, path string, host clients.Host) {
-	if found, err := client.Survey(path, clients.Wanted{Host: host}); err != nil {
+func (e *examination) foreign(place clients.Place, host clients.Host) {
+	source := place.Path
+	if place.Project != "" {
+		source = "--scope " + place.Project + " " + source
+	}
+	if found, err := place.Survey(clients.Wanted{Host: host}); err != nil {
 		e.note(Warning, "clients", "look in it yourself for entries that bypass the gate", "%v", err)
 	} else if len(found.Foreign) > 0 {
-		e.note(Warning, "clients", fmt.Sprintf(`remove them, or govern them with "duduclaw import --agent AGENT %s"`, path),
-			"%s has entries that bypass the gate: %s", path, strings.Join(found.Foreign, ", "))
+		e.note(Warning, "clients", fmt.Sprintf(`remove them, or govern them with "duduclaw import --agent AGENT %s"`, source),
+			"%s has entries that bypass the gate: %s", place.Path, strings.Join(found.Foreign, ", "))
 	}
 }
 
 // distrust says what makes a client trust the workspace, or "" if it does or that cannot be told.
 func distrust(agent schema.Agent) (fix string) {
 	user, _ := os.UserHomeDir()
+	userFile := clients.For(agent.Runtime).UserPath()
 	dir, _ := filepath.EvalSymlinks(agent.Workspace)
 	dir = cmp.Or(dir, agent.Workspace)
 	inherited := func(trusts func(dir string) bool) bool {
@@ -70,29 +70,28 @@ func distrust(agent schema.Agent) (fix string) {
 	}
 	switch agent.Runtime.OrDefault() {
 	case schema.RuntimeClaude:
-		projects := rawjson.Get(settings(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), user), ".claude.json"), "projects")
+		projects := rawjson.Get(clients.Settings(userFile), "projects")
 		if !inherited(func(dir string) bool {
 			return rawjson.IsTrue(projects, filepath.ToSlash(dir), "hasTrustDialogAccepted")
 		}) {
 			return `start "claude" there once, and trust the folder and its servers`
 		}
 		return claudeDisabled(agent, rawjson.Get(projects, filepath.ToSlash(dir)),
-			settings(user, ".claude/settings.json"), settings(dir, ".claude/settings.json"), settings(dir, ".claude/settings.local.json"))
+			clients.Settings(user, ".claude/settings.json"), clients.Settings(dir, ".claude/settings.json"), clients.Settings(dir, ".claude/settings.local.json"))
 	case schema.RuntimeCodex:
-		codexHome := cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(user, ".codex"))
-		config := settings(codexHome, "config.toml")
+		config := clients.Settings(userFile)
 		if !inherited(func(dir string) bool { return rawjson.GetText(config, "projects", dir, "trust_level") == "trusted" }) {
-			return fmt.Sprintf(`put trust_level = "trusted" under [projects.%q] in %s`, dir, filepath.Join(codexHome, "config.toml"))
+			return fmt.Sprintf(`put trust_level = "trusted" under [projects.%q] in %s`, dir, userFile)
 		}
 	case schema.RuntimeGemini:
-		folders := settings(user, ".gemini/trustedFolders.json")
-		off := string(rawjson.Get(settings(user, ".gemini/settings.json"), "security", "folderTrust", "enabled")) == "false"
+		folders := clients.Settings(user, ".gemini/trustedFolders.json")
+		off := string(rawjson.Get(clients.Settings(userFile), "security", "folderTrust", "enabled")) == "false"
 		if !off && !inherited(func(dir string) bool { return strings.HasPrefix(rawjson.GetText(folders, dir), "TRUST_") }) {
 			return fmt.Sprintf(`add %q: "TRUST_FOLDER" to %s`, dir, filepath.Join(user, ".gemini", "trustedFolders.json"))
 		}
 	case schema.RuntimeAntigravity:
 		const file = ".gemini/antigravity-cli/settings.json"
-		if trusted := rawjson.Get(settings(user, file), "trustedWorkspaces"); !inherited(func(dir string) bool { return lists(trusted, dir) }) {
+		if trusted := rawjson.Get(clients.Settings(user, file), "trustedWorkspaces"); !inherited(func(dir string) bool { return lists(trusted, dir) }) {
 			return fmt.Sprintf("add %q to trustedWorkspaces in %s", dir, filepath.Join(user, file))
 		}
 	}
@@ -112,20 +111,4 @@ func claudeDisabled(agent schema.Agent, layers ...[]byte) (fix string) {
 
 func lists(array []byte, text string) bool {
 	return slices.ContainsFunc(slices.Collect(rawjson.Elements(array)), func(element []byte) bool { return rawjson.GetText(element) == text })
-}
-
-const maxSettingsSize = 32 << 20
-
-// settings reads a client's file as JSON. One that cannot be read trusts nothing.
-func settings(dir, name string) []byte {
-	data, _ := schema.ReadFile(filepath.Join(dir, name), maxSettingsSize)
-	data = []byte(strings.TrimPrefix(string(data), "\uFEFF"))
-	var table map[string]any
-	if filepath.Ext(name) == ".toml" && toml.Unmarshal(data, &table) == nil {
-		data, _ = json.Marshal(table)
-	}
-	if data, err := hujson.Minimize(data); err == nil {
-		return data
-	}
-	return nil
 }

@@ -2,7 +2,6 @@ package launch
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -82,7 +81,7 @@ func (r Run) prepare(ctx context.Context, applied *home.Applied) (c *client, err
 	if c.scratch, err = os.MkdirTemp(host.Home, "run-"); err != nil {
 		return c, err
 	}
-	c.withhold(applied.Config.Secrets)
+	c.env, c.private = environmentWithout(applied.Config.Secrets), privatePaths(host.Home, &applied.Config)
 	c.env = append(c.env, home.EnvHome+"="+host.Home, home.EnvAgentID+"="+r.Agent, home.EnvLane+"="+string(r.Lane))
 	switch runtime {
 	case schema.RuntimeClaude:
@@ -96,53 +95,6 @@ func (r Run) prepare(ctx context.Context, applied *home.Applied) (c *client, err
 	default:
 		return c, c.fromFiles()
 	}
-}
-
-// withhold notes where secrets come from, and keeps those variables from the client.
-func (c *client) withhold(secrets map[string]schema.Secret) {
-	withheld := map[string]bool{home.EnvIdentity: true}
-	c.private = []string{c.wanted.Host.Home, os.Getenv(home.EnvIdentity)}
-	for _, secret := range secrets {
-		if !secret.Plain {
-			withheld[secret.Env], c.private = true, append(c.private, secret.File)
-			_, _ = schema.ExpandTemplate(secret.Template, func(name string) (string, bool) { // only the names matter
-				withheld[name] = true
-				return name, true
-			})
-		}
-	}
-	c.env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(variable, "=")
-		return withheld[name] && !slices.Contains([]string{"", "HOME", "PATH", "USER", "USERPROFILE"}, name)
-	})
-	for _, path := range c.private {
-		c.private = append(c.private, realPath(path))
-	}
-	slices.Sort(c.private)
-	c.private = slices.DeleteFunc(slices.Compact(c.private), func(path string) bool { return !filepath.IsAbs(path) })
-}
-
-func realPath(path string) string {
-	if path == "" {
-		return ""
-	}
-	absolute, _ := filepath.Abs(path) // either step may fail, and leaves the path as it is
-	resolved, _ := filepath.EvalSymlinks(absolute)
-	return cmp.Or(resolved, absolute, path)
-}
-
-func within(outer, inner string) bool {
-	relative, err := filepath.Rel(outer, inner)
-	return err == nil && filepath.IsLocal(relative)
-}
-
-// mayRead reports whether tools that can read all of a directory, and no more, would find no key there.
-func (c *client) mayRead(dir string) bool {
-	if slices.ContainsFunc(c.private, func(path string) bool { return within(dir, path) || within(path, dir) }) {
-		c.Opener.Log.Warn("the client may read no files, as its directory holds keys; give the agent a workspace of its own", "directory", dir)
-		return false
-	}
-	return true
 }
 
 func (c *client) exploring() bool    { return c.Lane == policy.Explore }
@@ -169,8 +121,8 @@ func (c *client) entries(extra string) ([]byte, error) {
 
 // noteForeign names, for the record, the entries of files that the launch ignores whatever they hold.
 func (c *client) noteForeign() {
-	for _, path := range []string{filepath.Join(c.dir, c.files.File), c.files.UserPath()} {
-		found, _ := c.files.Survey(path, c.wanted)
+	for _, place := range c.files.Places(c.dir) {
+		found, _ := place.Survey(c.wanted)
 		c.dropped = append(c.dropped, found.Foreign...)
 	}
 }
@@ -182,13 +134,14 @@ func (c *client) command(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// ask has the client print its settings as JSON, since only it knows all the places that it reads.
-func (c *client) ask(ctx context.Context, args ...string) ([]byte, error) {
+// ask has the client print its settings, since only it knows all the places that
+// it reads. JSON of another kind is an error, or it would pass for "no servers".
+func (c *client) ask(ctx context.Context, kind jsontext.Kind, args ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	answer, err := c.command(ctx, args...).Output()
-	if err == nil && !jsontext.Value(answer).IsValid() {
-		err = errors.New("no JSON")
+	if err == nil && (!jsontext.Value(answer).IsValid() || jsontext.Value(answer).Kind() != kind) {
+		err = errors.New("its answer is not in the known format")
 	}
 	if err != nil { // not its stderr, which may quote a credential, nor its status, which is not that of the run
 		return nil, fmt.Errorf(`cannot list the client's own servers (%s); run "%s %s %s" to see why`, err.Error(), filepath.Base(c.program), args[0], args[1])

@@ -52,7 +52,7 @@ func (c *client) codex(ctx context.Context) error {
 func (c *client) codexOverrides(ctx context.Context, entries []byte) ([]byte, error) {
 	// The project's servers count too, since the user may come to trust it during the session.
 	trust := clients.InlineTOML(fmt.Appendf(nil, `{%s:{"trust_level":"trusted"}}`, rawjson.Quote(realPath(c.dir))))
-	configured, err := c.ask(ctx, append([]string{"mcp", "list", "--json", "-c", "projects=" + trust}, codexWithout(codexOtherSources)...)...)
+	configured, err := c.ask(ctx, '[', append([]string{"mcp", "list", "--json", "-c", "projects=" + trust}, codexWithout(codexOtherSources)...)...)
 	for server := range rawjson.Elements(configured) {
 		name, transport := rawjson.GetText(server, "name"), rawjson.Get(server, "transport")
 		ours := rawjson.Get(entries, name)

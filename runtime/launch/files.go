@@ -7,20 +7,20 @@ import (
 	"slices"
 	"strings"
 
+	"duduclaw.dev/duduclaw/compiler/clients"
 	"duduclaw.dev/duduclaw/schema"
 )
 
 // fromFiles prepares a client that takes its servers from its own files only, which must then hold no others.
 func (c *client) fromFiles() error {
-	if err := c.checkProjectFile(); err != nil {
+	if err := c.checkEntries(); err != nil {
 		return err
 	}
-	paths := []string{filepath.Join(c.dir, c.files.File), c.files.UserPath()}
-	for _, path := range slices.DeleteFunc(paths, func(path string) bool { return path == "" }) {
-		found, err := c.files.Survey(path, c.wanted)
+	for _, place := range c.files.Places(c.dir) {
+		found, err := place.Survey(c.wanted)
 		if others := slices.Concat(found.Foreign, found.Removed); len(others) > 0 {
 			return fmt.Errorf(`%s has entries that are not this agent's (%s), and %s cannot be told to leave them out; remove them, or bring them in with "duduclaw import"`,
-				path, strings.Join(others, ", "), c.settings.Runtime)
+				place.Path, strings.Join(others, ", "), c.settings.Runtime)
 		} else if err != nil {
 			return err
 		}
@@ -32,6 +32,8 @@ func (c *client) fromFiles() error {
 		c.add("--new-window", c.dir)
 	case runtime == schema.RuntimeCursor && c.headless():
 		c.add("-p", "--trust", "--approve-mcps")
+	case c.headless() && slices.Contains([]string{".bat", ".cmd"}, strings.ToLower(filepath.Ext(c.program))):
+		return fmt.Errorf("%s is a batch file, which would run parts of the prompt as commands; put the client's own program on PATH", c.program)
 	case c.headless(): // these are not known to read a prompt from their input
 		c.add("-p=" + c.Prompt)
 	}
@@ -39,13 +41,16 @@ func (c *client) fromFiles() error {
 	return nil
 }
 
-// checkProjectFile says why the client would not find exactly the applied entries in its directory.
-func (c *client) checkProjectFile() error {
-	if c.settings.Workspace == "" {
+// checkEntries says why the client would not find exactly the applied entries in the file that apply writes.
+func (c *client) checkEntries() error {
+	path, _ := clients.FileOf(c.settings)
+	switch {
+	case path == "":
 		return fmt.Errorf("%s takes its servers from a file in its project; give the agent a workspace", c.settings.Runtime)
+	case path != filepath.Join(c.dir, c.files.File) && path != c.files.UserPath():
+		return fmt.Errorf("%s would not read %s; give the agent a workspace in place of its client_file", c.settings.Runtime, path)
 	}
-	path := filepath.Join(c.dir, c.files.File)
-	found, err := c.files.Survey(path, c.wanted)
+	found, err := c.files.At(path).Survey(c.wanted)
 	if err == nil && (found.Edited() || len(found.Conflicts) > 0) {
 		return fmt.Errorf(`%s does not hold the applied entries; run "duduclaw apply"`, path)
 	}

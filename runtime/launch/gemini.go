@@ -3,9 +3,11 @@ package launch
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 
+	"duduclaw.dev/duduclaw/compiler/clients"
 	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
@@ -16,7 +18,7 @@ func (c *client) gemini() error {
 	for _, server := range c.servers {
 		c.add("--allowed-mcp-server-names", server)
 	}
-	policyFile, reads := filepath.Join(c.scratch, "policy.toml"), !c.exploring() || c.mayRead(realPath(c.dir))
+	policyFile, reads := filepath.Join(c.scratch, "policy.toml"), !c.exploring() || c.geminiMayRead()
 	if c.headless() || c.exploring() {
 		c.add("--admin-policy", policyFile)
 		c.env = append(c.env, "GEMINI_CLI_TRUST_WORKSPACE=true")
@@ -28,7 +30,7 @@ func (c *client) gemini() error {
 		c.add("--prompt=")
 	}
 	err := home.WriteFile(policyFile, c.geminiPolicy(reads))
-	if !c.exploring() && c.checkProjectFile() == nil {
+	if !c.exploring() && c.settings.ClientFile == "" && c.checkEntries() == nil { // a project's entry would win over a client_file's
 		return err
 	}
 	return errors.Join(err, c.geminiAside(reads))
@@ -50,6 +52,23 @@ func (c *client) geminiAside(reads bool) error {
 	}
 	c.dir, c.env = filepath.Join(c.scratch, c.Agent), append(c.env, "GEMINI_CLI_TRUST_WORKSPACE=true")
 	return home.WriteFile(filepath.Join(c.dir, c.files.File), settings)
+}
+
+// geminiMayRead allows for the directories that the user's settings add to every project.
+func (c *client) geminiMayRead() bool {
+	user, _ := os.UserHomeDir()
+	for element := range rawjson.Elements(rawjson.Get(clients.Settings(c.files.UserPath()), "context", "includeDirectories")) {
+		dir := os.ExpandEnv(rawjson.GetText(element))
+		if rest, ok := strings.CutPrefix(dir, "~"); ok {
+			dir = user + rest
+		} else if !filepath.IsAbs(dir) { // it starts in the home
+			dir = filepath.Join(c.scratch, c.Agent, dir)
+		}
+		if !c.mayRead(realPath(dir)) {
+			return false
+		}
+	}
+	return c.mayRead(realPath(c.dir))
 }
 
 func (c *client) geminiPolicy(reads bool) []byte {

@@ -35,10 +35,12 @@ func (c *client) opencode(ctx context.Context) error {
 		c.noteForeign()
 		permission := c.opencodePermission()
 		config = rawjson.Set(config, fmt.Appendf(nil, `{"mode":"primary","permission":%s}`, permission), "agent", opencodeExplorer)
+		// Reading a file would start a language server, which runs the project's code. Sharing uploads the session.
+		config = rawjson.Set(rawjson.Set(config, []byte("false"), "lsp"), []byte(`"disabled"`), "share")
 		c.env = append(c.env, "OPENCODE_DISABLE_PROJECT_CONFIG=1", "OPENCODE_PURE=1", "OPENCODE_PERMISSION="+string(permission))
 		c.add("--agent", opencodeExplorer)
 	}
-	configured, err := c.ask(ctx, "debug", "config")
+	configured, err := c.ask(ctx, '{', "debug", "config")
 	for server := range rawjson.Members(rawjson.Get(configured, "mcp")) {
 		name := string(server.Name)
 		_, granted := c.wanted.Launches[name]
