@@ -36,7 +36,7 @@ func ReportSubscriptions(ctx context.Context, h *home.Home, st *store.Store, p *
 	}
 	maps.DeleteFunc(fates, func(key, _ string) bool { return kept[key] })
 	for _, c := range conditions {
-		if kept[c.Key] && (c.State == reconcile.Stalled || c.State == reconcile.NeedsLogin) {
+		if kept[c.Key] && c.State.IsStuck() {
 			fates[c.Key] = fmt.Sprintf("%s: %s", c.State, c.Reason)
 		}
 	}

@@ -69,9 +69,7 @@ func (i Inspector) Status(ctx context.Context) *Status {
 		note(appliedErr)
 	}
 	status.Healthy = appliedErr == nil && status.Error == "" && status.Held == nil && len(status.Problems)+len(status.StalledSecrets) == 0 &&
-		!slices.ContainsFunc(status.Conditions, func(c reconcile.Condition) bool {
-			return c.State == reconcile.Stalled || c.State == reconcile.NeedsLogin
-		})
+		!slices.ContainsFunc(status.Conditions, func(c reconcile.Condition) bool { return c.State.IsStuck() })
 	return status
 }
 

@@ -231,9 +231,9 @@ func (l *Loop) record(key string, r *resource, result Result, revision string) {
 
 func (l *Loop) logTransition(from State, to Condition) {
 	switch {
-	case to.State == Stalled || to.State == NeedsLogin:
+	case to.State.IsStuck():
 		l.options.Log.Warn(to.Kind+" is not ready", "name", to.Key, "state", to.State, "reason", to.Reason, "fix", to.Fix)
-	case to.State == Ready && (from == Stalled || from == NeedsLogin):
+	case to.State == Ready && from.IsStuck():
 		l.options.Log.Info(to.Kind+" is ready again", "name", to.Key)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 // What can go wrong with a lock.
@@ -85,19 +87,9 @@ func awaitLock(ctx context.Context, try func() (*Lock, error)) (*Lock, error) {
 		if lock, err := try(); !errors.Is(err, ErrLocked) {
 			return lock, err
 		}
-		if !sleep(ctx, pause) {
+		if !sleep.For(ctx, pause) {
 			return nil, context.Cause(ctx)
 		}
-	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
 	}
 }
 

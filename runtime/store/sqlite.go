@@ -18,6 +18,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"duduclaw.dev/duduclaw/schema/home"
+	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 const (
@@ -148,7 +149,7 @@ func (e *sqliteEngine) listen(ctx context.Context, changed func(Topic)) error {
 				changed(c.topic)
 			}
 		}
-		if !sleep(ctx, pollInterval) {
+		if !sleep.For(ctx, pollInterval) {
 			return nil
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 // A Topic is a kind of change, such as "approvals". There are only a few.
@@ -50,7 +52,7 @@ func (s *Store) keepListening(ctx context.Context) {
 			_ = db.listen(ctx, s.watchers.wake) // the watchers meet the error when they read
 		}
 		s.watchers.wake(everyTopic)
-		if !sleep(ctx, time.Second) {
+		if !sleep.For(ctx, time.Second) {
 			return
 		}
 	}
