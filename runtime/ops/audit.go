@@ -1,13 +1,16 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"os"
 	"time"
 
 	"duduclaw.dev/duduclaw/runtime/store"
+	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
+	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 // ReadAudit calls visit with the selected records, oldest first: the home's
@@ -50,6 +53,17 @@ func ShareAudit(ctx context.Context, h *home.Home, st *store.Store, log *slog.Lo
 				log.Warn("the last audit records are only in this home", "error", err)
 			}
 			return
+		}
+	}
+}
+
+// PruneAudit deletes, each hour until ctx ends, the store's records that are older than is then declared.
+func PruneAudit(ctx context.Context, st *store.Store, declared func() *schema.Store, log *slog.Logger) {
+	const defaultRetention = 90 * 24 * time.Hour
+	for more := true; more; more = sleep.For(ctx, time.Hour) {
+		retention := cmp.Or(time.Duration(declared().AuditRetention), defaultRetention)
+		if err := st.PruneAudit(ctx, time.Now().Add(-retention)); err != nil && ctx.Err() == nil {
+			log.Warn("cannot delete old audit records", "error", err)
 		}
 	}
 }

@@ -12,10 +12,12 @@ import (
 	"errors"
 	"io/fs"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"duduclaw.dev/duduclaw/schema/home"
+	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 // The errors that callers tell apart.
@@ -153,6 +155,19 @@ func (s *Store) Ping(ctx context.Context) error {
 		return err
 	}
 	return explain(db.PingContext(ctx))
+}
+
+// Await returns once the database answers, or ctx ends. It waits out every
+// failure but those that only an operator can end.
+func (s *Store) Await(ctx context.Context) error {
+	for {
+		if err := s.Ping(ctx); err == nil || errors.Is(err, home.ErrNewer) || errors.Is(err, ErrOtherIdentity) {
+			return err
+		}
+		if !sleep.For(ctx, time.Second) {
+			return nil
+		}
+	}
 }
 
 // Close closes the database, if it was ever opened.
