@@ -14,8 +14,6 @@ import (
 
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/semaphore"
-	"modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
 
 	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/sleep"
@@ -55,18 +53,6 @@ func openSQLite(ctx context.Context, h *home.Home) (*database, error) {
 		}
 		return nil
 	})
-}
-
-func explainSQLite(err error) error {
-	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
-		switch failure.Code() & 0xff { // the rest is detail
-		case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
-			return errDamaged
-		case sqlite3.SQLITE_FULL:
-			return errors.New("the disk that holds the home is full; free some space")
-		}
-	}
-	return err
 }
 
 // createPrivately makes the file with our mode, which SQLite gives its journals too.
