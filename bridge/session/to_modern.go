@@ -167,12 +167,7 @@ func orOurselves(implementation []byte) []byte {
 	if rawjson.IsObject(implementation) {
 		return implementation
 	}
-	return Ourselves()
-}
-
-// Ourselves is duduclaw's clientInfo or serverInfo.
-func Ourselves() []byte {
-	return rawjson.Set([]byte(`{"name":"duduclaw"}`), rawjson.Quote(schema.Version()), "version")
+	return wire.Ourselves()
 }
 
 func setIfAny(doc, value []byte, path ...string) []byte {

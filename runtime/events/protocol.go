@@ -13,7 +13,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"duduclaw.dev/duduclaw/bridge/wire"
-	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/rawjson"
 	"duduclaw.dev/duduclaw/schema/text"
 )
@@ -73,8 +72,8 @@ func refusedWith(err error) int {
 
 // newRequest makes a request of the newer era, which the session translates for an older server.
 func newRequest(method string, params []byte) *wire.Message {
-	meta := fmt.Appendf(nil, `{%q:%q,%q:{"name":"duduclaw","version":%q},%q:{"extensions":{%q:{}}}}`,
-		wire.MetaProtocolVersion, wire.ModernVersion, wire.MetaClientInfo, schema.Version(), wire.MetaClientCapabilities, extension)
+	meta := fmt.Appendf(nil, `{%q:%q,%q:%s,%q:{"extensions":{%q:{}}}}`,
+		wire.MetaProtocolVersion, wire.ModernVersion, wire.MetaClientInfo, wire.Ourselves(), wire.MetaClientCapabilities, extension)
 	return wire.NewRequest(method, rawjson.Set(params, meta, wire.Meta))
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/schema/rawjson"
+	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 const (
@@ -87,9 +88,7 @@ func (c client) listenOn(ctx context.Context, server string, request *wire.Messa
 		if part.answered(); reply.Error == nil || reply.Code() == wire.CodeMethodNotFound {
 			return // it has nothing to tell
 		}
-		select {
-		case <-time.After(relistenPause):
-		case <-ctx.Done():
+		if !sleep.For(ctx, relistenPause) {
 			return
 		}
 	}

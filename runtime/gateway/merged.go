@@ -22,7 +22,7 @@ const (
 func (c client) startMerged(ctx context.Context, request *wire.Message, caller *outbox) (passage, error) {
 	switch request.Method {
 	case wire.MethodInitialize:
-		return answer(request, caller, fmt.Sprintf(`{"protocolVersion":%q,"capabilities":%s,"serverInfo":%s}`, c.session.version, mergedCapabilities, session.Ourselves()))
+		return answer(request, caller, fmt.Sprintf(`{"protocolVersion":%q,"capabilities":%s,"serverInfo":%s}`, c.session.version, mergedCapabilities, wire.Ourselves()))
 	case wire.MethodDiscover:
 		result := fmt.Appendf(nil, `{"supportedVersions":%s,"capabilities":%s}`, session.SupportedVersions(), mergedCapabilities)
 		return answer(request, caller, string(modernResult(request, result)))
@@ -59,7 +59,7 @@ func (c client) startMerged(ctx context.Context, request *wire.Message, caller *
 }
 
 func modernResult(request *wire.Message, result []byte) []byte {
-	return session.ModernResult(request.Method, rawjson.Set(result, session.Ourselves(), wire.Meta, wire.MetaServerInfo))
+	return session.ModernResult(request.Method, rawjson.Set(result, wire.Ourselves(), wire.Meta, wire.MetaServerInfo))
 }
 
 func listChanges() []string {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/reach"
 )
 
 // origins are the names that the gateway answers to, and the pages that may call it, besides loopback.
@@ -19,22 +20,13 @@ func newOrigins(declared schema.Gateway) origins {
 	}
 	for _, origin := range declared.AllowedOrigins {
 		if u, err := url.Parse(origin); err == nil {
-			o.pages[originOf(u)] = true
+			o.pages[reach.Origin(u)] = true
 		}
 	}
 	if u, err := url.Parse(declared.PublicBaseURL); err == nil && u.Host != "" {
-		o.hosts[strings.ToLower(u.Hostname())], o.pages[originOf(u)] = true, true
+		o.hosts[strings.ToLower(u.Hostname())], o.pages[reach.Origin(u)] = true, true
 	}
 	return o
-}
-
-// originOf spells an origin as a browser does.
-func originOf(u *url.URL) string {
-	host := strings.ToLower(u.Host)
-	if u.Scheme == "https" && u.Port() == "443" || u.Scheme == "http" && u.Port() == "80" {
-		host = strings.TrimSuffix(host, ":"+u.Port())
-	}
-	return u.Scheme + "://" + host
 }
 
 // check keeps out a page that has had its own name resolve to us, and any page that is not declared.
@@ -56,7 +48,7 @@ func isOwnAddress(r *http.Request, host string) bool {
 
 func (o origins) admits(origin string) bool {
 	u, err := url.Parse(origin)
-	return err == nil && u.Host != "" && (o.pages[originOf(u)] || schema.IsLoopbackHost(u.Hostname()))
+	return err == nil && u.Host != "" && (o.pages[reach.Origin(u)] || schema.IsLoopbackHost(u.Hostname()))
 }
 
 // share lets an admitted page read the response.

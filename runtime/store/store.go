@@ -130,7 +130,7 @@ func (s *Store) database(ctx context.Context) (*database, error) {
 	return db, nil
 }
 
-// DB returns the pool, for a library that keeps tables of its own.
+// DB opens the store and returns its pool, for statements that have no method here.
 func (s *Store) DB(ctx context.Context) (pool *sql.DB, postgres bool, err error) {
 	db, err := s.database(ctx)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"duduclaw.dev/duduclaw/bridge/session"
 	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema"
@@ -54,7 +55,7 @@ func (t *Toolbox) Request(request *wire.Message, caller wire.Caller) wire.Cancel
 	capabilities := object{"tools": object{}}
 	switch request.Method {
 	case wire.MethodInitialize:
-		caller.Reply(result(request, object{"protocolVersion": legacyVersion(request), "capabilities": capabilities, "serverInfo": serverInfo()}))
+		caller.Reply(result(request, object{"protocolVersion": session.LegacyVersionFor(request.Params), "capabilities": capabilities, "serverInfo": serverInfo()}))
 	case wire.MethodDiscover:
 		caller.Reply(result(request, uncached(object{"supportedVersions": []string{wire.ModernVersion}, "capabilities": capabilities})))
 	case wire.MethodListTools:
@@ -82,14 +83,6 @@ func (t *Toolbox) Notify(*wire.Message) {}
 func (t *Toolbox) Close() error {
 	t.close(wire.Mark(errors.New("the toolbox was closed"), wire.ErrConnectionLost))
 	return nil
-}
-
-func legacyVersion(initialize *wire.Message) string {
-	version := rawjson.GetText(initialize.Params, "protocolVersion")
-	if slices.Contains([]string{"2024-11-05", "2025-03-26", "2025-06-18"}, version) {
-		return version
-	}
-	return wire.LegacyVersion
 }
 
 func serverInfo() object { return object{"name": "duduclaw-toolbox", "version": schema.Version()} }

@@ -114,8 +114,11 @@ func IsLoopback(host string) bool {
 // Origin is the scheme, host and port of u: the part that is safe to show, in
 // a form that is equal for URLs of the same origin.
 func Origin(u *url.URL) string {
-	defaultPort := ":443"
-	if u.Scheme == "http" {
+	var defaultPort string
+	switch u.Scheme {
+	case "https":
+		defaultPort = ":443"
+	case "http":
 		defaultPort = ":80"
 	}
 	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
