@@ -71,10 +71,8 @@ type Responsibility struct {
 
 // End is the moment of StopAt. A date alone stands for its start, in UTC.
 func (r Responsibility) End() (time.Time, error) {
-	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		if end, err := time.Parse(layout, r.StopAt); err == nil {
-			return end, nil
-		}
+	if end, err := parseMoment(r.StopAt); err == nil {
+		return end, nil
 	}
 	return time.Time{}, errors.New(`this is no date; write it like "2030-06-30" or "2030-06-30T18:00:00+08:00"`)
 }

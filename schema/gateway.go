@@ -25,7 +25,8 @@ type TLS struct {
 	KeyFile  string `json:"key_file"`
 }
 
-// IsLoopbackHost reports whether a host, without port or brackets, is this machine by its spelling alone.
+// IsLoopbackHost reports whether a host, without port or brackets, is "localhost" or a loopback
+// address. It is for names that we answer to, and so takes fewer than reach.IsLoopback.
 func IsLoopbackHost(host string) bool {
 	address, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || err == nil && address.IsLoopback()

@@ -19,13 +19,10 @@ type Key struct {
 // Expiry is the moment from which a key is refused, or the zero time if there
 // is none. A date stands for its start in UTC.
 func (k Key) Expiry() (time.Time, error) {
-	switch len(k.Expires) {
-	case 0:
+	if k.Expires == "" {
 		return time.Time{}, nil
-	case len(time.DateOnly):
-		return time.Parse(time.DateOnly, k.Expires)
 	}
-	return time.Parse(time.RFC3339, k.Expires)
+	return parseMoment(k.Expires)
 }
 
 // A Rate is how much a key may do in a minute. Nil is the default, and 0 is unlimited.

@@ -37,3 +37,11 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	*d = Duration(daysAsHours*hoursPerDay + remainder)
 	return nil
 }
+
+// parseMoment reads an RFC 3339 time, or a date, which stands for its start in UTC.
+func parseMoment(written string) (time.Time, error) {
+	if len(written) == len(time.DateOnly) {
+		return time.Parse(time.DateOnly, written)
+	}
+	return time.Parse(time.RFC3339, written)
+}
