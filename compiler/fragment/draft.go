@@ -157,14 +157,6 @@ func (d *Draft) DropUnusedSecrets() {
 	maps.DeleteFunc(d.Values, func(name, _ string) bool { return !used[name] })
 }
 
-// Prune also drops the agents to which the draft adds nothing.
-func (d *Draft) Prune() {
-	maps.DeleteFunc(d.Config.Agents, func(_ string, agent schema.Agent) bool {
-		return len(agent.Servers)+len(agent.Subscriptions)+len(agent.ActionRules) == 0
-	})
-	d.DropUnusedSecrets()
-}
-
 // Unfilled lists the new secrets that have neither a source nor a value.
 func (d *Draft) Unfilled() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.Config.Secrets)), func(name string) bool {

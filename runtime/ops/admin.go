@@ -105,7 +105,7 @@ func (m *amendment) resume() error {
 
 // check makes sure that the config validates and passes its tests with the draft.
 func (m *amendment) check(ctx context.Context) (err error) {
-	m.Prune()
+	m.DropUnusedSecrets()
 	if len(m.Values) > 0 && len(m.Base.Recipients) == 0 {
 		identity, err := m.editor.home.EnsureIdentity()
 		if err != nil {
@@ -221,5 +221,7 @@ func (m *amendment) editAgent(edit func(*schema.Agent)) {
 		agent.Subscriptions = map[string]schema.Subscription{}
 	}
 	edit(&agent)
-	m.Config.Agents[m.agent] = agent
+	if m.Config.Agents[m.agent] = agent; len(agent.Servers)+len(agent.Subscriptions) == 0 {
+		delete(m.Config.Agents, m.agent)
+	}
 }
