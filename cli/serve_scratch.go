@@ -37,7 +37,7 @@ func confineToHome(config *schema.Config) {
 
 func (a *app) suggestNextSteps(h *host) {
 	config := &h.state.Config
-	steps := []string{"duduclaw status"}
+	steps := []string{"duduclaw status", "duduclaw console  # a link to the web console"}
 	if agents := slices.Sorted(maps.Keys(config.Agents)); len(agents) > 0 {
 		agent := agents[0]
 		steps = append(steps, "duduclaw tools "+agent)
