@@ -17,6 +17,7 @@ import (
 	"duduclaw.dev/duduclaw/cli/rig"
 	"duduclaw.dev/duduclaw/cli/rig/consoletest"
 	"duduclaw.dev/duduclaw/cli/rig/eventserver"
+	"duduclaw.dev/duduclaw/compiler/fragment"
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
@@ -217,10 +218,39 @@ func TestConsoleInstallsOnlyWhatWasApproved(t *testing.T) {
 	}))
 	t.Cleanup(source.Close)
 	s := consoleScene(t, "")
-	answer := s.Want("mel", "mcp.install_request", `{"agent_id": "nova", "source": "`+source.URL+`/server.json"}`, "shifty@1.0.1")
-	id := `{"id": "` + consoleResult(answer, "request", "id") + `"}`
-	s.Want("max", "requests.approve", id, `"status":"pending"`)
-	s.Want("ada", "requests.approve", id, "no longer offers what was asked for")
+	request := func(person string) string {
+		answer := s.Want(person, "mcp.install_request", `{"agent_id": "nova", "source": "`+source.URL+`/server.json"}`, `"source":"`+source.URL+`"`)
+		return `{"id": "` + consoleResult(answer, "request", "id") + `"}`
+	}
+	members, managers := request("mel"), request("max")
+	s.Want("max", "requests.approve", managers, "nobody approves their own")
+	member := s.SignIn("mel")
+	_, page := member.Get("/requests")
+	consoleHas(t, page, "has not been read")
+	if status, _ := member.Get("/registry/install?source=" + source.URL + "/server.json"); status != http.StatusForbidden || fetches.Load() != 0 {
+		t.Fatalf("before any approval the source got %d requests, and the form has status %d", fetches.Load(), status)
+	}
+	s.Want("max", "requests.approve", members, `"status":"pending"`)
+	s.Want("ada", "requests.list", "{}", "shifty@1.0.1")
+	s.Want("ada", "requests.approve", members, "no longer offers what was asked for")
+
+	s.SetKeys(`ada: role: "admin", max: role: "manager"`)
+	rig.Eventually(t, "a lone admin is shown it first", func() bool { return strings.Contains(s.RPC("ada", "requests.approve", managers), "approve again") })
+}
+
+func TestConsoleRequestCannotTakeASecretOrBecomeCode(t *testing.T) {
+	s := consoleScene(t, `secrets: notes_key: env: "KEY_ada"`)
+	s.Want("mel", "mcp.install_request", `{"agent_id": "nova", "source": "com.example/notes", "secrets": {"NOTES_KEY": "key_ada"}}`, "no parameter")
+	s.Want("mel", "mcp.install_request", `{"agent_id": "nova", "source": "com.example/notes", "env": {"NOTES_KEY": {"secret": "key_ada"}}}`, "wrong type")
+	s.Want("mel", "mcp.install_request", `{"agent_id": "nova", "source": "com.example/notes", "env": {"NOTES_KEY": "${KEY_ada}"}}`, "notes_key_2")
+	s.Want("mel", "mcp.install_request", `{"agent_id": "nova", "source": "https://real.example.com#@shown.example.com/"}`, `"source":"https://real.example.com"`)
+	const directory = `a"\(keys.ada.secret)` + "\n" + consoletest.Markup
+	answer := s.Want("mel", "mcp.install_request", fmt.Sprintf(`{"agent_id": "nova", "source": "filesystem", "env": {"directory": %q}}`, directory), `"status":"requested"`)
+	draft := fragment.NewDraft(nil)
+	s.Check(draft.Resume([]byte(consoleResult(answer, "request", "cue"))))
+	if _, page := s.SignIn("max").Get("/requests"); draft.Config.Servers["filesystem"].Cwd != directory || strings.Contains(page, "<img id=") {
+		t.Errorf("the text did not stay text:\n%s\n%s", answer, page)
+	}
 }
 
 func TestConsoleLeavesPeoplesFilesAlone(t *testing.T) {
@@ -313,7 +343,7 @@ func TestConsoleSubscribes(t *testing.T) {
 func consolePages(serve *gatewayRig) (pages []string) {
 	origin, path, _ := strings.Cut(strings.TrimSpace(serve.Run("console")), "/login")
 	operator := consoletest.NewVisitor(serve.Rig, origin)
-	link, seen := regexp.MustCompile(`href="(/[a-z][a-z0-9/]*)"`), map[string]bool{}
+	link, seen := regexp.MustCompile(`href="(?:/s/\w+/)?([a-z][a-z0-9/]*)"`), map[string]bool{}
 	for paths := []string{"/login" + path}; len(paths) > 0; paths = paths[1:] {
 		status, page := operator.Get(paths[0])
 		if status != http.StatusOK {
@@ -322,7 +352,7 @@ func consolePages(serve *gatewayRig) (pages []string) {
 		pages = append(pages, page)
 		for _, found := range link.FindAllStringSubmatch(page, -1) {
 			if !seen[found[1]] {
-				seen[found[1]], paths = true, append(paths, found[1])
+				seen[found[1]], paths = true, append(paths, "/"+found[1])
 			}
 		}
 	}

@@ -5,6 +5,7 @@ package interop
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -84,13 +85,28 @@ func (b consoleTab) fill(name, text string) {
 	b.do(chromedp.SendKeys(chromedp.CSS(fmt.Sprintf("[name=%q]", name)), text))
 }
 
+// open goes to a bare address, from where the script leads on to the browser's session, if it has one.
+func (b consoleTab) open(url string) {
+	b.T.Helper()
+	_ = chromedp.Do(b.ctx, chromedp.Navigate(url)) // leading on may cut the first load short
+	rig.Eventually(b.T, "the browser settles", func() bool {
+		return b.value(`!document.querySelector("[data-resume]") || !localStorage.getItem("session")`) == "true"
+	})
+}
+
+// visit goes to a page of the session.
+func (b consoleTab) visit(path string) {
+	b.T.Helper()
+	b.do(chromedp.Navigate(b.value(fmt.Sprintf("new URL(%q, document.baseURI)", path))))
+}
+
 func (b consoleTab) signIn(person, url string) {
 	b.T.Helper()
-	b.do(chromedp.Navigate(url))
+	b.open(url)
 	if b.value(`!!document.querySelector(".who")`) == "true" {
 		b.press("Sign out")
 		b.shows("One that the config gives a role")
-		b.do(chromedp.Navigate(url))
+		b.open(url)
 	}
 	b.fill("key", consoletest.Key(person)+"\r")
 	b.shows("key:" + person)
@@ -121,7 +137,7 @@ func (b consoleTab) look(name string) {
 func (b consoleTab) tour(prefix string, paths ...string) {
 	b.T.Helper()
 	for _, path := range paths {
-		b.do(chromedp.Navigate(b.URL + "/" + path))
+		b.visit(path)
 		name, _, _ := strings.Cut(strings.ReplaceAll(path, "/", "-"), "?")
 		b.look(prefix + name)
 	}
@@ -153,8 +169,17 @@ channels: oncall: webhook: "%[1]s/nowhere"
 automations: page: {when: {field: "data.severity", op: "eq", value: "P1"}, notify: {channel: "oncall", text: "{data.title}"}}
 gateway: allowed_hosts: ["console.test"]`, incidents.URL, provider.URL)))
 
-	b.tour("", "login")
+	b.open(b.URL + "/login")
+	b.look("login")
 	b.do(chromedp.Navigate(strings.TrimSpace(b.Run("console"))))
+	b.shows("Applied revision")
+
+	// Another server on the same host gets no cookie, and the console's bare address leads back to the session.
+	neighbour := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprintf(w, "%d cookies", len(r.Cookies())) }))
+	t.Cleanup(neighbour.Close)
+	b.open(neighbour.URL + "/overview")
+	b.shows("0 cookies")
+	b.open(b.URL)
 	b.shows("Applied revision")
 	b.tour("empty-", "overview", "requests", "events", "work", "approvals")
 
@@ -227,7 +252,8 @@ gateway: allowed_hosts: ["console.test"]`, incidents.URL, provider.URL)))
 	}
 
 	// A subscription, its event, and the work that it starts.
-	b.do(chromedp.Navigate(b.URL+"/events/subscribe?agent=nova&server=pager"), chromedp.Click(chromedp.CSS("[type=checkbox]")))
+	b.visit("events/subscribe?agent=nova&server=pager")
+	b.do(chromedp.Click(chromedp.CSS("[type=checkbox]")))
 	b.fill("json:arguments."+eventserver.Event, `{"severity": "P1"}`)
 	b.look("subscribe")
 	b.press("Subscribe")
@@ -237,14 +263,14 @@ gateway: allowed_hosts: ["console.test"]`, incidents.URL, provider.URL)))
 	events.Emit(fmt.Sprintf(`{"severity": "P1", "title": %q}`, consoletest.Markup))
 	b.shows(`"severity"`)
 
-	b.do(chromedp.Navigate(b.URL + "/tools?server=files"))
+	b.visit("tools?server=files")
 	for _, agent := range []string{"reviewer", "scribe"} {
 		b.press("List files for " + agent)
 		rig.Eventually(t, "the tools are listed", func() bool { return b.value(`document.body.innerText.includes("List files for `+agent+`")`) == "false" })
 	}
 	b.shows(`guardrail "no_deleting"`)
 	b.Write("broken.cue", "package acme\nagents: nova: default_verdict: \"deny\"\n")
-	b.do(chromedp.Navigate(b.URL + "/overview"))
+	b.visit("overview")
 	b.shows("The config is not applied")
 	b.tour("", "overview", "tools?server=files", "events", "work", "work/1", "audit")
 }

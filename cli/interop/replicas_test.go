@@ -211,7 +211,7 @@ func (f *fleet) checkConsole(first, second *replica) {
 	if len(opened.Cookies()) == 0 {
 		f.t.Fatalf("the login got %s", opened.Status)
 	}
-	page, err := http.NewRequest("GET", "http://"+second.address+"/audit?event=console_login", nil)
+	page, err := http.NewRequest("GET", "http://"+second.address+opened.Cookies()[0].Path+"/audit?event=console_login", nil)
 	first.Check(err)
 	page.AddCookie(opened.Cookies()[0])
 	rig.Eventually(f.t, "the other console shows the login", func() bool { return strings.Contains(answerTo(page), ops.KeyActor("admin")) })

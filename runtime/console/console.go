@@ -29,7 +29,7 @@ const (
 	maxBodySize = 1 << 20
 	requestTime = 3 * time.Minute
 
-	contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'self'; frame-ancestors 'none'"
 )
 
 // anyone is the role of a route that needs no session.
@@ -98,7 +98,7 @@ func New(ctx context.Context, options Options) (*Console, error) {
 func (c *Console) Mount(mux *http.ServeMux) {
 	mux.HandleFunc("POST /rpc", c.serveRPC)
 	for _, route := range routes() {
-		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
+		handler := func(w http.ResponseWriter, r *http.Request) {
 			v, done := c.newVisit(w, r)
 			defer done()
 			err := v.admit(route.role)
@@ -108,7 +108,11 @@ func (c *Console) Mount(mux *http.ServeMux) {
 			if err != nil {
 				v.fail(err)
 			}
-		})
+		}
+		mux.HandleFunc(route.pattern, handler)
+		if route.role != anyone { // its bare address only leads to the sign-in
+			mux.HandleFunc(strings.Replace(route.pattern, " ", " "+sessionsPath+"{session}", 1), handler)
+		}
 	}
 }
 
@@ -126,6 +130,7 @@ type visit struct {
 	r     *http.Request
 	ctx   context.Context
 	state *watch.State
+	base  string // the session's path, once it is admitted
 	role  schema.Role
 	admin ops.Admin // its Actor is who asks
 }

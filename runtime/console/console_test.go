@@ -5,7 +5,9 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"net/http/cookiejar"
 	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -67,6 +69,14 @@ func (f fixture) send(method, url, body string, headers ...string) *httptest.Res
 	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	for pair := range slices.Chunk(headers, 2) {
 		r.Header.Set(pair[0], pair[1])
+	}
+	// A browser that sends a session's cookie is under that session's path.
+	if cookie, err := r.Cookie(cookieName); err == nil {
+		under := r.Clone(r.Context())
+		under.URL.Path = sessionPath(cookie.Value) + r.URL.Path
+		if _, pattern := f.mux.Handler(under); pattern != "" {
+			r = under
+		}
 	}
 	f.mux.ServeHTTP(w, r)
 	return w
@@ -151,8 +161,29 @@ func TestOtherSitesAreKeptOut(t *testing.T) {
 		}
 	}
 	w := f.send("POST", "http://console.example.com:8443/login", "key=admin&next=//elsewhere.example.com")
-	if set := w.Header().Get("Set-Cookie"); !strings.Contains(set, "HttpOnly; Secure; SameSite=Lax") || w.Header().Get("Location") != "/" {
+	if set := w.Header().Get("Set-Cookie"); !strings.Contains(set, "HttpOnly; Secure; SameSite=Lax") || w.Header().Get("Location") != w.Result().Cookies()[0].Path+"/" {
 		t.Errorf("behind a proxy: %v", w.Header())
+	}
+}
+
+func TestOtherPortsOfTheHostGetNoCookie(t *testing.T) {
+	f := newFixture(t)
+	jar, _ := cookiejar.New(nil)
+	cookies := f.send("POST", local+"/login", "key=admin").Result().Cookies()
+	jar.SetCookies(&url.URL{Scheme: "http", Host: "127.0.0.1:8765", Path: "/login"}, cookies)
+	own := cookies[0].Path
+	for _, path := range []string{"/", "/audit", sessionsPath, "/oauth/mcp/callback"} {
+		if sent := jar.Cookies(&url.URL{Scheme: "http", Host: "127.0.0.1:3000", Path: path}); len(sent) > 0 {
+			t.Errorf("another port gets the cookie at %s", path)
+		}
+	}
+	for path, want := range map[string]int{own + "/audit": http.StatusOK, "/audit": http.StatusUnauthorized, "/": http.StatusUnauthorized, sessionPath("other") + "/audit": http.StatusUnauthorized} {
+		r, w := httptest.NewRequest("GET", local+path, nil), httptest.NewRecorder()
+		r.AddCookie(&http.Cookie{Name: cookieName, Value: "set-by-another-port"})
+		r.AddCookie(cookies[0])
+		if f.mux.ServeHTTP(w, r); w.Code != want || strings.Contains(w.Body.String(), own) != (want == http.StatusOK) {
+			t.Errorf("%s: status %d\n%s", path, w.Code, w.Body)
+		}
 	}
 }
 
@@ -188,7 +219,7 @@ func TestSessionsEnd(t *testing.T) {
 		if err := f.Store.AddPass(t.Context(), token, pass); err != nil {
 			t.Fatal(err)
 		}
-		if w := f.send("GET", local+"/requests", "", "Cookie", "duduclaw_acme="+token); w.Code != http.StatusUnauthorized {
+		if w := f.send("GET", local+"/requests", "", "Cookie", cookieName+"="+token); w.Code != http.StatusUnauthorized {
 			t.Errorf("%s: status %d", token, w.Code)
 		}
 	}

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -79,8 +80,11 @@ func decideRequest(approve bool) func(*visit, byID) (any, error) {
 		result := map[store.ApprovalStatus]outcome{
 			store.ApprovalPending:  done("pending", "Approved; it now waits for an admin"),
 			store.ApprovalApproved: done("installed", "Installed for %s", request.Agent),
-			store.ApprovalDenied:   done("denied", "Denied the request for %s", request.Server),
+			store.ApprovalDenied:   done("denied", "Denied the request for %s", cmp.Or(request.Server, request.Source)),
 		}[request.Status]
+		if request.Status == store.ApprovalPending && v.role == schema.RoleAdmin {
+			result.Message = "The source has been read; look at what it runs, and approve again to install it"
+		}
 		result.Request = request
 		return result.after(change), nil
 	}
@@ -104,6 +108,9 @@ func (v *visit) registry() error {
 func (v *visit) installForm() error {
 	if err := v.requireOwnLink(); err != nil {
 		return err
+	}
+	if ops.IsManifestURL(v.query("source")) && v.role != schema.RoleAdmin {
+		return refusalf(http.StatusForbidden, "only an admin may have a URL read before it is approved; ask for it with the method mcp.install_request")
 	}
 	listing, err := v.admin.Catalog().Describe(v.ctx, v.query("source"))
 	if err != nil {

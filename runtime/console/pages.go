@@ -11,7 +11,7 @@ import (
 	"duduclaw.dev/duduclaw/schema/home"
 )
 
-func (v *visit) home() error { return v.redirect(menu(v.role)[0].Path) }
+func (v *visit) home() error { return v.redirect(v.base + menu(v.role)[0].Path) }
 
 func (v *visit) overview() error {
 	status := v.Inspector.Status(v.ctx)

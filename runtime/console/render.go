@@ -105,6 +105,7 @@ func menu(role schema.Role) (items []menuItem) {
 // A frame is what every template gets.
 type frame struct {
 	Title, Config, Actor string
+	Base, Here           string // what links are relative to, and the page's own address
 	Role                 schema.Role
 	Menu                 []menuItem
 	Query                url.Values
@@ -117,8 +118,11 @@ func (v *visit) show(name, title string, page any) error {
 
 // render answers with a page, or with 304 to the script that has it already.
 func (v *visit) render(status int, name, title string, page any) error {
-	f := frame{Title: title, Config: v.state.Config.Name, Actor: v.admin.Actor, Role: v.role, Menu: menu(v.role), Query: v.r.URL.Query(), Page: page}
-	path := cmp.Or(v.methods[v.r.PathValue("method")].page, v.r.URL.Path)
+	f := frame{
+		Title: title, Config: v.state.Config.Name, Actor: v.admin.Actor, Base: v.base, Here: v.r.URL.RequestURI(),
+		Role: v.role, Menu: menu(v.role), Query: v.r.URL.Query(), Page: page,
+	}
+	path := cmp.Or(v.methods[v.r.PathValue("method")].page, v.path())
 	for i, item := range f.Menu {
 		f.Menu[i].Current, f.Menu[i].Waiting = strings.HasPrefix(path, item.Path), v.waitingAt(item.Path)
 	}
@@ -156,9 +160,9 @@ func (v *visit) fail(cause error) {
 	status := statusOf(cause)
 	name, title, page := "problem", "That did not work", any(cause)
 	if status == http.StatusUnauthorized {
-		form := loginForm{Next: v.r.URL.Path}
+		form := loginForm{Next: landing(v.path()), Resumable: true}
 		if !errors.Is(cause, errSignedOut) {
-			form = loginForm{cause.Error(), v.r.PostFormValue("next")}
+			form = loginForm{Problem: cause.Error(), Next: v.r.PostFormValue("next")}
 		}
 		name, title, page = "login", "Sign in", form
 	}

@@ -81,7 +81,7 @@ func (v *visit) submit() error {
 	}
 	answer, changed := result.(outcome)
 	if !changed {
-		return v.redirect(v.methods[name].page)
+		return v.redirect(v.base + v.methods[name].page)
 	}
 	return v.show("outcome", answer.Message, object{"Outcome": answer, "Back": v.methods[name].page})
 }

@@ -27,6 +27,9 @@ const (
 	// LinkLifetime is how long a one-time link works.
 	LinkLifetime    = 10 * time.Minute
 	sessionLifetime = 12 * time.Hour
+
+	cookieName   = "duduclaw"
+	sessionsPath = "/s/"
 )
 
 var errSignedOut = refusalf(http.StatusUnauthorized, "sign in first")
@@ -82,7 +85,10 @@ func (v *visit) followLink() error {
 	return v.openSession(store.Pass{Operator: link.Operator}, link.Operator, "")
 }
 
-type loginForm struct{ Problem, Next string }
+type loginForm struct {
+	Problem, Next string
+	Resumable     bool // a session that the browser has would do
+}
 
 func (v *visit) login() error {
 	key := strings.TrimSpace(v.r.PostFormValue("key"))
@@ -112,27 +118,43 @@ func (v *visit) openSession(pass store.Pass, actor, key string) error {
 	if err := v.Store.AddPass(v.ctx, token, pass); err != nil {
 		return err
 	}
-	v.setCookie(token, int(sessionLifetime.Seconds()))
-	next := v.r.PostFormValue("next")
-	if !slices.ContainsFunc(menu(schema.RoleAdmin), func(item menuItem) bool { return item.Path == next }) {
-		next = "/"
-	}
-	return v.redirect(next)
+	v.setCookie(sessionPath(token), token, int(sessionLifetime.Seconds()))
+	return v.redirect(sessionPath(token) + landing(v.r.PostFormValue("next")))
 }
 
-// cookieName differs between configs, as a browser keeps one set of cookies for all of a host's ports.
-func (v *visit) cookieName() string { return "duduclaw_" + v.state.Config.Name }
+// landing is where a sign-in leads that was asked for on a path. No page of the menu contacts a server when it opens.
+func landing(path string) string {
+	if slices.ContainsFunc(menu(schema.RoleAdmin), func(item menuItem) bool { return item.Path == path }) {
+		return path
+	}
+	return "/"
+}
 
-func (v *visit) setCookie(token string, seconds int) {
+// sessionPath is what a session's pages are under, and the only path that its cookie is sent to. A browser
+// sends a host's cookies to all its ports, so any other server there would get one whose path it could guess.
+func sessionPath(token string) string {
+	sum := sha256.Sum256([]byte("path of " + token))
+	return fmt.Sprintf("%s%.16x", sessionsPath, sum)
+}
+
+// path is the request's, without a session's.
+func (v *visit) path() string {
+	return strings.TrimPrefix(v.r.URL.Path, sessionsPath+v.r.PathValue("session"))
+}
+
+func (v *visit) setCookie(path, token string, seconds int) {
 	http.SetCookie(v.w, &http.Cookie{
-		Name: v.cookieName(), Value: token, Path: "/", MaxAge: seconds,
+		Name: cookieName, Value: token, Path: path, MaxAge: seconds,
 		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: strings.HasPrefix(v.origin(), "https:"),
 	})
 }
 
+// token passes over any cookie of the same name that another port has set.
 func (v *visit) token() string {
-	if cookie, err := v.r.Cookie(v.cookieName()); err == nil {
-		return cookie.Value
+	for _, cookie := range v.r.CookiesNamed(cookieName) {
+		if sessionPath(cookie.Value) == sessionsPath+v.r.PathValue("session") {
+			return cookie.Value
+		}
 	}
 	return ""
 }
@@ -149,7 +171,7 @@ func (v *visit) resumeSession() error {
 	} else if err != nil {
 		return err
 	} else if pass.Key == "" {
-		v.admin.Actor, v.role = pass.Operator, schema.RoleAdmin
+		v.admin.Actor, v.role, v.base = pass.Operator, schema.RoleAdmin, sessionPath(token)
 		return nil
 	}
 	key := v.state.Config.Keys[pass.Key]
@@ -157,7 +179,7 @@ func (v *visit) resumeSession() error {
 	if key.Role == "" || err != nil || !expiry.IsZero() && !time.Now().Before(expiry) || pass.KeyProof != keyProof(token, v.state.Secrets[key.Secret]) {
 		return errSignedOut
 	}
-	v.admin.Actor, v.role = ops.KeyActor(pass.Key), key.Role
+	v.admin.Actor, v.role, v.base = ops.KeyActor(pass.Key), key.Role, sessionPath(token)
 	return nil
 }
 
@@ -176,6 +198,6 @@ func (v *visit) logout() error {
 	if err := v.Store.SpendPass(v.ctx, v.token()); err != nil {
 		return err
 	}
-	v.setCookie("", -1)
+	v.setCookie(v.base, "", -1)
 	return v.redirect("/login")
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -16,6 +15,7 @@ import (
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
+	"duduclaw.dev/duduclaw/schema/reach"
 	"duduclaw.dev/duduclaw/schema/text"
 )
 
@@ -97,33 +97,55 @@ func (a Admin) install(ctx context.Context, agent string, install *Install) (*Ch
 	return change, err
 }
 
-// RequestInstall records an install for others to approve. It runs nothing and writes nothing to the config.
+// RequestInstall records an install for others to approve. It contacts nothing but the config's registry, and writes nothing to the config.
 func (a Admin) RequestInstall(ctx context.Context, choices InstallChoices) (*store.InstallRequest, error) {
 	if open, err := a.Store.InstallRequests(ctx, store.InstallRequest{Requester: a.Actor, Status: store.ApprovalPending}); err != nil {
 		return nil, err
 	} else if len(open) >= maxOpenRequests {
 		return nil, fmt.Errorf("%d of your requests are waiting already; try again once some are decided", len(open))
 	}
-	install, err := a.prepare(ctx, &choices)
+	request := &store.InstallRequest{ID: store.NewID(), Status: store.ApprovalPending, Requester: a.Actor, CreatedAt: time.Now().UTC()}
+	var err error
+	if IsManifestURL(choices.Source) {
+		err = a.leaveUnread(ctx, request, choices)
+	} else {
+		err = a.read(ctx, request, choices)
+	}
 	if err != nil {
-		return nil, err
-	}
-	request := &store.InstallRequest{
-		ID: store.NewID(), Agent: choices.Agent, Server: choices.Name, Source: text.Line(sourceLabel(choices.Source)), Runs: text.Line(install.Runs),
-		CUE: install.Addition.CUE, Status: store.ApprovalPending, Requester: a.Actor, CreatedAt: time.Now().UTC(),
-	}
-	if request.Choices, err = json.Marshal(choices); err != nil {
 		return nil, err
 	}
 	return request, a.saveRequest(ctx, request, "install_requested", "")
 }
 
-// sourceLabel keeps only the host of a URL, as the rest may hold a credential.
-func sourceLabel(source string) string {
-	if strings.Contains(source, "://") {
-		return registry.FromURL("", source).Options()[0].Target
+// leaveUnread fills in a request without contacting its source, which is the requester's choice and may be this host.
+func (a Admin) leaveUnread(ctx context.Context, request *store.InstallRequest, choices InstallChoices) error {
+	_, _, unreachable := reach.Declare(choices.Source, nil)
+	_, unknown := a.editorFor(ctx, choices.Agent)
+	if err := cmp.Or(unreachable, unknown, checkName("a server", cmp.Or(choices.Name, "unnamed"))); err != nil {
+		return err
 	}
-	return source
+	return choices.keepIn(request)
+}
+
+// read fills in a request with what its source offers now.
+func (a Admin) read(ctx context.Context, request *store.InstallRequest, choices InstallChoices) error {
+	install, err := a.prepare(ctx, &choices)
+	if err != nil {
+		return err
+	}
+	request.Runs, request.CUE = text.Line(install.Runs), install.Addition.CUE
+	return choices.keepIn(request)
+}
+
+// keepIn shows only the origin of a URL, as the rest may hold a credential.
+func (c InstallChoices) keepIn(request *store.InstallRequest) (err error) {
+	source := c.Source
+	if address, err := reach.Parse(source); err == nil {
+		source = address.Scheme + "://" + address.Host
+	}
+	request.Agent, request.Server, request.Source = c.Agent, c.Name, text.Line(source)
+	request.Choices, err = json.Marshal(c)
+	return err
 }
 
 func (a Admin) saveRequest(ctx context.Context, r *store.InstallRequest, event, outcome string) error {
@@ -180,23 +202,32 @@ func (a Admin) DecideInstall(ctx context.Context, id string, role schema.Role, a
 	request, outcome := &found[0], "approved_by_"+string(role)
 	if !approve {
 		request.Status, outcome = store.ApprovalDenied, string(store.ApprovalDenied)
-	} else if err = a.CheckApprover(*request, role); role == schema.RoleManager {
-		request.Manager = a.Actor
-	} else if err == nil {
-		request.Status = store.ApprovalApproved
-		change, err = a.fulfil(ctx, request)
-	}
-	if err != nil {
+	} else if change, err = a.approve(ctx, request, role); err != nil {
 		return nil, nil, err
 	}
 	return request, change, a.saveRequest(ctx, request, "install_request_decided", outcome)
 }
 
-func (a Admin) fulfil(ctx context.Context, request *store.InstallRequest) (*Change, error) {
+// approve reads a request that is unread and stops there, so that whoever installs it has seen what it runs.
+func (a Admin) approve(ctx context.Context, request *store.InstallRequest, role schema.Role) (*Change, error) {
 	var choices InstallChoices
-	if err := json.Unmarshal(request.Choices, &choices); err != nil {
+	if err := cmp.Or(a.CheckApprover(*request, role), json.Unmarshal(request.Choices, &choices)); err != nil {
 		return nil, err
 	}
+	if role == schema.RoleManager {
+		request.Manager = a.Actor
+	}
+	switch {
+	case request.CUE == "":
+		return nil, a.read(ctx, request, choices)
+	case role == schema.RoleManager:
+		return nil, nil
+	}
+	request.Status = store.ApprovalApproved
+	return a.fulfil(ctx, request, choices)
+}
+
+func (a Admin) fulfil(ctx context.Context, request *store.InstallRequest, choices InstallChoices) (*Change, error) {
 	install, err := a.prepare(ctx, &choices)
 	if err != nil {
 		return nil, err

@@ -20,7 +20,7 @@ import (
 
 // Describe says how a server can be installed and what each way needs. The source
 // is a preset, a registry's NAME or NAME@VERSION, the URL of a .json file, or a
-// server's own URL. It reads no file, so the source may come from anyone.
+// server's own URL. It reads no file, so any source but a manifest's URL may come from anyone.
 func (e *Editor) Describe(ctx context.Context, source string) (*Listing, error) {
 	presets, err := load.Presets()
 	if err != nil {
@@ -59,6 +59,12 @@ func DescribeFile(path string) (*Listing, error) {
 	return new(listingOf(entry)), nil
 }
 
+// IsManifestURL reports whether Describe would fetch a source from where it says, and not from the config's registry.
+func IsManifestURL(source string) bool {
+	parsed, err := reach.Parse(source)
+	return err == nil && (strings.HasSuffix(parsed.Path, ".json") || strings.Contains(parsed.Path, "/versions/"))
+}
+
 func (e *Editor) describeURL(ctx context.Context, address string) (*registry.Entry, error) {
 	parsed, _, err := reach.Declare(address, nil)
 	if err != nil {
@@ -68,7 +74,7 @@ func (e *Editor) describeURL(ctx context.Context, address string) (*registry.Ent
 	if labels := strings.Split(parsed.Hostname(), "."); !reach.IsLoopback(parsed.Hostname()) {
 		name = labels[max(len(labels)-2, 0)]
 	}
-	if !strings.HasSuffix(parsed.Path, ".json") && !strings.Contains(parsed.Path, "/versions/") {
+	if !IsManifestURL(address) {
 		return registry.FromURL(name, address), nil
 	}
 	client, err := egress.NewClient(egress.Options{URL: address})

@@ -71,8 +71,8 @@ type InstallRequest struct {
 	Server    string         `json:"server_name"`
 	Source    string         `json:"source"`
 	Runs      string         `json:"runs"`
-	CUE       string         `json:"cue"`
-	Choices   []byte         `json:"-"` // sealed, as they may hold credentials
+	CUE       string         `json:"cue"` // empty until the source has been read
+	Choices   []byte         `json:"-"`   // sealed, as they may hold credentials
 	Status    ApprovalStatus `json:"status"`
 	Requester string         `json:"requested_by"`
 	Manager   string         `json:"manager,omitzero"` // who gave the first approval
@@ -96,7 +96,8 @@ func (s *Store) SaveInstallRequest(ctx context.Context, r InstallRequest) error 
 		}
 		fields := s.installRequestFields(&r)
 		_, err := tx.exec(ctx, `INSERT INTO install_requests (`+installRequestColumns+`) VALUES (`+placeholders(1, len(fields))+`)
-			ON CONFLICT (id) DO UPDATE SET choices = excluded.choices, status = excluded.status, manager = excluded.manager, decided_by = excluded.decided_by`, fields...)
+			ON CONFLICT (id) DO UPDATE SET server = excluded.server, runs = excluded.runs, cue = excluded.cue,
+				choices = excluded.choices, status = excluded.status, manager = excluded.manager, decided_by = excluded.decided_by`, fields...)
 		return err
 	})
 }

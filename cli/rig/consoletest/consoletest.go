@@ -72,7 +72,7 @@ func (s *Scene) RPC(person, method, params string) string {
 	request, err := http.NewRequest(http.MethodPost, s.URL+"/rpc", strings.NewReader(fmt.Sprintf(`{"jsonrpc": "2.0", "id": 1, "method": %q, "params": %s}`, method, params)))
 	s.Check(err)
 	request.Header.Set("Authorization", "Bearer "+Key(person))
-	_, body := Visitor{s.Rig, s.URL, http.DefaultClient}.Do(request)
+	_, body := NewVisitor(s.Rig, s.URL).Do(request)
 	return body
 }
 
@@ -93,13 +93,15 @@ type Visitor struct {
 	*rig.Rig
 	URL    string
 	Client *http.Client
+
+	base *string // the session's path, as the last page gave it
 }
 
 // NewVisitor has no cookie yet.
 func NewVisitor(r *rig.Rig, url string) Visitor {
 	jar, err := cookiejar.New(nil)
 	r.Check(err)
-	return Visitor{r, url, &http.Client{Jar: jar}}
+	return Visitor{r, url, &http.Client{Jar: jar}, new(string)}
 }
 
 // SignIn returns a visitor with a person's session.
@@ -114,14 +116,14 @@ func (s *Scene) SignIn(person string) Visitor {
 
 // Get fetches a page.
 func (v Visitor) Get(path string) (status int, body string) {
-	request, err := http.NewRequest(http.MethodGet, v.URL+path, nil)
+	request, err := http.NewRequest(http.MethodGet, v.URL+*v.base+path, nil)
 	v.Check(err)
 	return v.Do(request)
 }
 
 // Post sends a form.
 func (v Visitor) Post(path string, form url.Values) (status int, body string) {
-	request, err := http.NewRequest(http.MethodPost, v.URL+path, strings.NewReader(form.Encode()))
+	request, err := http.NewRequest(http.MethodPost, v.URL+*v.base+path, strings.NewReader(form.Encode()))
 	v.Check(err)
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	return v.Do(request)
@@ -134,5 +136,8 @@ func (v Visitor) Do(request *http.Request) (status int, body string) {
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
 	v.Check(err)
+	if _, rest, signedIn := strings.Cut(string(data), `<base href="`); signedIn {
+		*v.base, _, _ = strings.Cut(rest, `/"`)
+	}
 	return response.StatusCode, string(data)
 }

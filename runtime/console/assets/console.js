@@ -114,7 +114,7 @@ async function submit(form, button, action) {
 document.addEventListener("submit", async (event) => {
   const form = event.target, button = event.submitter;
   const action = button?.getAttribute("formaction") ?? form.getAttribute("action");
-  if (!action?.startsWith("/do/")) return;
+  if (!action?.startsWith("do/")) return;
   event.preventDefault();
   // The second click of a double click must not decide the card that has just moved up.
   if (document.body.ariaBusy || button?.dataset.confirm && !confirm(button.dataset.confirm)) return;
@@ -125,6 +125,17 @@ document.addEventListener("submit", async (event) => {
   setTimeout(() => document.body.ariaBusy = null, 300);
 });
 
+// A session's pages are under a path that other ports of this host must not learn, so no answer
+// to a bare address names it. Storage does, as it is the origin's alone.
+function resumeSession() {
+  const base = document.querySelector("base")?.getAttribute("href"), kept = localStorage.getItem("session");
+  const signIn = document.querySelector("[data-resume]");
+  if (base) localStorage.setItem("session", base);
+  else if (signIn && kept && location.pathname.startsWith(kept)) localStorage.removeItem("session");
+  else if (signIn && kept) location.replace(kept + signIn.elements.next.value.slice(1));
+}
+
+try { resumeSession(); } catch {} // storage may be switched off
 remember(document);
 showTimes();
 setInterval(showTimes, 1000);
