@@ -2,6 +2,7 @@ package home
 
 import (
 	"bytes"
+	"crypto/rand"
 	"os"
 	"path/filepath"
 
@@ -28,7 +29,18 @@ func (h *Home) KeepListing(agent, server string, tools lockfile.Tools) error {
 	if kept, _ := os.ReadFile(path); bytes.Equal(kept, data) {
 		return nil
 	}
-	return WriteFile(path, data)
+	if err := os.MkdirAll(filepath.Dir(path), DirMode); err != nil {
+		return err
+	}
+	// It is not synced, which would cost more than the listing: one that a power cut damages is as good as none.
+	draft := DraftPath(path + "." + rand.Text())
+	if err = (File{Data: data, Mode: FileMode}).write(draft, os.O_EXCL, false); err == nil {
+		err = os.Rename(draft, path)
+	}
+	if err != nil {
+		_ = os.Remove(draft) // there may be none
+	}
+	return err
 }
 
 func (h *Home) listingPath(agent, server string) string {
