@@ -59,7 +59,7 @@ func (e *Entry) Options() (options []Option) {
 	}
 	for _, r := range e.Remotes {
 		_, address, _ := strings.Cut(r.URL, "://")
-		host, _, _ := strings.Cut(strings.ReplaceAll(address, "?", "/"), "/")
+		host, _, _ := strings.Cut(strings.NewReplacer("?", "/", "#", "/").Replace(address), "/")
 		host = host[strings.LastIndex(host, "@")+1:]
 		options = append(options, Option{ID: r.label, Kind: "remote", Target: host, server: cmp.Or(r.label, suggested), assemble: r.assemble})
 	}

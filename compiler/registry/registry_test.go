@@ -181,3 +181,9 @@ func FuzzInstall(f *testing.F) {
 		}
 	})
 }
+
+func TestTargetIsTheHostThatIsReached(t *testing.T) {
+	if got := FromURL("a", "https://real.example.com#@shown.example.com/").Options()[0].Target; got != "real.example.com" {
+		t.Errorf("the target is %s", got)
+	}
+}
