@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"duduclaw.dev/duduclaw/bridge"
 	"duduclaw.dev/duduclaw/bridge/gate"
 	"duduclaw.dev/duduclaw/schema"
@@ -58,6 +60,7 @@ type terms struct {
 	config   *schema.Config
 	origins  origins
 	keys     map[digest]*holder
+	guesses  *rate.Limiter // of wrong short keys, across applies
 	replaced chan struct{} // closed once the next are in force
 }
 
@@ -66,7 +69,7 @@ func New(options Options) *Gateway {
 	g := &Gateway{Options: options}
 	g.ctx, g.stop = context.WithCancelCause(context.Background())
 	g.listening, g.stopListening = context.WithCancel(g.ctx)
-	g.terms.Store(&terms{config: &schema.Config{}, replaced: make(chan struct{})})
+	g.terms.Store(&terms{config: &schema.Config{}, guesses: rate.NewLimiter(guessesPerMinute/60, guessesPerMinute), replaced: make(chan struct{})})
 	g.pool = pool{gateway: g, upstreams: map[upstreamKey]*upstream{}}
 	g.pool.closing.Go(g.sweep)
 	return g
@@ -77,7 +80,7 @@ func (g *Gateway) Update(config *schema.Config, secrets schema.SecretValues) {
 	g.updating.Lock()
 	defer g.updating.Unlock()
 	before := g.terms.Load()
-	now := &terms{config, newOrigins(config.Gateway), g.admit(config.Keys, secrets, before.keys), make(chan struct{})}
+	now := &terms{config, newOrigins(config.Gateway), g.admit(config.Keys, secrets, before.keys), before.guesses, make(chan struct{})}
 	g.terms.Store(now)
 	for digest, h := range before.keys {
 		if now.keys[digest] != h {

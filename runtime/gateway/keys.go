@@ -18,11 +18,19 @@ import (
 	"duduclaw.dev/duduclaw/schema/policy"
 )
 
-// shortKey is the length below which a key could be guessed.
-const shortKey = 16
+const (
+	// shortKey is the length below which a key could be guessed.
+	shortKey = 16
+	// guessesPerMinute is how many wrong short keys are taken, from everybody together.
+	guessesPerMinute = 60
+)
 
 var (
 	errKeyUnknown = refusalf(http.StatusUnauthorized, "the key is unknown or has expired")
+	errGuessing   = &refusal{
+		status: http.StatusTooManyRequests, retryAfter: 1,
+		text: `too many wrong keys have been tried, so short keys are refused for now; try again, or use one from "duduclaw secret generate"`,
+	}
 	// errKeyRevoked is no 401, which would tell a client that its call never ran.
 	errKeyRevoked = refusalf(http.StatusForbidden, "the key was removed or changed, or has expired, so the outcome of a call in flight is unknown")
 )
@@ -117,6 +125,10 @@ func (t *terms) authenticate(key string) (*holder, error) {
 		return nil, refusalf(http.StatusUnauthorized, `a key is needed; send it as "Authorization: Bearer KEY"`)
 	}
 	h := t.keys[sha256.Sum256([]byte(key))]
+	// A right key must look like a wrong one once the guesses are spent. Long keys are exempt, so that no stranger can lock them out.
+	if len(key) < shortKey && (h == nil && !t.guesses.Allow() || h != nil && t.guesses.Tokens() < 1) {
+		return nil, errGuessing
+	}
 	if h == nil || !h.isValid() {
 		return nil, errKeyUnknown
 	}
