@@ -42,6 +42,8 @@ func (p *pass) visit(path []string, text string, isName bool) (string, bool) {
 		return "", false
 	}
 	var redacted strings.Builder
+	const usualMarker = 40
+	redacted.Grow(len(text) + len(matches)*usualMarker)
 	copied := 0
 	for _, m := range merge(text, matches) {
 		marker := p.marker(m.category, m.original)

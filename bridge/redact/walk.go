@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -50,7 +51,9 @@ func rewriteJSON(data []byte, visit visitor) (rewritten []byte, changed bool, er
 		}
 		if replacement, changed := visit(around, text, isName); changed {
 			end := int(dec.InputOffset())
-			rewritten = append(append(rewritten, data[copied:end-len(raw)]...), rawjson.Quote(replacement)...)
+			// With room for the rest, so that a large message is not copied as it grows.
+			rewritten = slices.Grow(rewritten, len(data)-copied+max(0, len(replacement)-len(text)))
+			rewritten, _ = jsontext.AppendQuote(append(rewritten, data[copied:end-len(raw)]...), replacement) // invalid UTF-8 becomes U+FFFD
 			copied = end
 		}
 	}
