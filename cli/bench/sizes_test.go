@@ -42,13 +42,15 @@ func TestSizes(t *testing.T) {
 		t.Run(dimension.name, func(t *testing.T) {
 			small, large := &sizeRun{t: t}, &sizeRun{t: t}
 			dimension.measure(small, dimension.small)
+			defer func() { // what was measured before a failure too
+				table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+				fmt.Fprintf(table, "\n%s\t%d: ms\t%d: ms\tCPU ms\tpeak MiB\n", dimension.name, dimension.small, dimension.large / *shrink)
+				for i, row := range large.rows {
+					fmt.Fprintf(table, "  %s\t%.1f\t%.1f\t%.0f\t%.0f\n", row.what, small.rows[i].cost["ms"], row.cost["ms"], row.cost["cpu"], row.cost["MiB"])
+				}
+				table.Flush()
+			}()
 			dimension.measure(large, dimension.large / *shrink)
-			table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-			fmt.Fprintf(table, "\n%s\t%d: ms\t%d: ms\tCPU ms\tpeak MiB\n", dimension.name, dimension.small, dimension.large / *shrink)
-			for i, row := range large.rows {
-				fmt.Fprintf(table, "  %s\t%.1f\t%.1f\t%.0f\t%.0f\n", row.what, small.rows[i].cost["ms"], row.cost["ms"], row.cost["cpu"], row.cost["MiB"])
-			}
-			table.Flush()
 		})
 	}
 }
@@ -72,7 +74,7 @@ tests: admin: {agent: "*", tool: "s0.admin_x", expect: "block"}`)
 		s.Write("edit.cue", fmt.Sprintf("package acme\nagents: a0: action_rules: edit: {tool: \"s0.t%d\", verdict: \"ask\"}\n", n))
 	}
 	edit(1)
-	s.commands("plan --against HEAD", "apply --auto-approve", "status", "doctor", "secret list", "tools solo", `call solo up.echo {"text":"x"}`)
+	s.commands("plan --against HEAD", "apply --auto-approve", "status", "secret list", "tools solo", `call solo up.echo {"text":"x"}`)
 	s.serve("serve", "serving")
 	applied := strings.Count(s.server.Output.String(), "applied")
 	s.served("serve, a reload", func() {
@@ -80,6 +82,7 @@ tests: admin: {agent: "*", tool: "s0.admin_x", expect: "block"}`)
 		rig.Eventually(s.t, "the edit is applied", func() bool { return strings.Count(s.server.Output.String(), "applied") > applied })
 	})
 	s.server.Stop()
+	s.commands("doctor") // which asks each of an agent's ten servers for its tools
 }
 
 func sizeTools(s *sizeRun, tools int) {
