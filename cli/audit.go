@@ -11,7 +11,6 @@ import (
 
 	"duduclaw.dev/duduclaw/runtime/ops"
 	"duduclaw.dev/duduclaw/runtime/store"
-	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/text"
 )
@@ -51,7 +50,7 @@ func (a *app) showAudit(c *cli.Context, filter home.AuditFilter) error {
 	if verdict := filter.Like.Verdict; verdict != "" && verdict != "allow" && verdict != "ask" && verdict != "block" {
 		return fmt.Errorf("%q is not a verdict; use allow, ask or block", verdict)
 	}
-	if filter.Since, err = parseAuditSince(c.String("since")); err != nil {
+	if filter.Since, err = parseSince(c.String("since")); err != nil {
 		return err
 	}
 	filter.Limit = int(c.Uint("limit"))
@@ -65,21 +64,6 @@ func (a *app) showAudit(c *cli.Context, filter home.AuditFilter) error {
 		}
 		return err
 	})
-}
-
-func parseAuditSince(since string) (time.Time, error) {
-	if since == "" {
-		return time.Time{}, nil
-	}
-	var ago schema.Duration
-	if ago.UnmarshalText([]byte(since)) == nil {
-		return time.Now().Add(-time.Duration(ago)), nil
-	}
-	at, err := time.Parse(time.RFC3339, since)
-	if err != nil {
-		return at, fmt.Errorf(`--since %q is not a duration or a time; write it like "2h", "7d" or "2026-01-31T09:00:00Z"`, since)
-	}
-	return at, nil
 }
 
 func auditLine(record home.AuditRecord) string {

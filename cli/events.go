@@ -74,7 +74,7 @@ func (a *app) listEvents(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if filter.Since, err = parseAuditSince(c.String("since")); err != nil {
+	if filter.Since, err = parseSince(c.String("since")); err != nil {
 		return err
 	}
 	return printListing(a, c, "events", eventLine, func(each func(store.Event) error) error {

@@ -4,9 +4,12 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/urfave/cli/v2"
+
+	"duduclaw.dev/duduclaw/schema"
 )
 
 // printListing prints items as read finds them, since they may not fit in memory
@@ -50,4 +53,19 @@ func printListing[T any](a *app, c *cli.Context, plural string, line func(T) str
 		a.say("No %s match.", plural)
 	}
 	return cmp.Or(err, out.Flush())
+}
+
+func parseSince(since string) (time.Time, error) {
+	if since == "" {
+		return time.Time{}, nil
+	}
+	var ago schema.Duration
+	if ago.UnmarshalText([]byte(since)) == nil {
+		return time.Now().Add(-time.Duration(ago)), nil
+	}
+	at, err := time.Parse(time.RFC3339, since)
+	if err != nil {
+		return at, fmt.Errorf(`--since %q is not a duration or a time; write it like "2h", "7d" or "2026-01-31T09:00:00Z"`, since)
+	}
+	return at, nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"duduclaw.dev/duduclaw/compiler/plan"
 	"duduclaw.dev/duduclaw/runtime/ops"
 	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/schema/text"
@@ -95,7 +94,7 @@ func writeTroubles(w io.Writer, s *ops.Status) {
 	if s.Held != nil {
 		section(fmt.Sprintf(`A change waits for "duduclaw apply", since %s:`, s.Held.Reason), s.Held.Text)
 	}
-	section("Stalled secrets:", strings.Join(ops.Obstacles(&plan.Plan{Stalled: s.StalledSecrets}), "\n"))
+	section("Stalled secrets:", strings.Join(ops.DescribeStalls(s.StalledSecrets), "\n"))
 	section("Problems:", strings.Join(s.Problems, "\n"))
 }
 

@@ -15,9 +15,7 @@ import (
 	"strings"
 
 	"duduclaw.dev/duduclaw/bridge"
-	"duduclaw.dev/duduclaw/compiler/plan"
 	"duduclaw.dev/duduclaw/runtime/ops"
-	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/schema/home"
 )
 
@@ -88,7 +86,7 @@ func (e *examination) keys(status *ops.Status) {
 			e.note(Error, "keys", fixApply+", with the identity.key that sealed this home", "%v", err)
 		}
 	}
-	for _, stall := range ops.Obstacles(&plan.Plan{Stalled: status.StalledSecrets}) {
+	for _, stall := range ops.DescribeStalls(status.StalledSecrets) {
 		e.note(Error, "keys", "give the secret a value, and "+fixApply, "%s", stall)
 	}
 }
@@ -140,7 +138,7 @@ func (e *examination) drift(ctx context.Context, applier ops.Applier, status *op
 		}
 	}
 	for _, c := range status.Conditions {
-		if c.Kind != ops.SignInKind && (c.State == reconcile.Stalled || c.State == reconcile.NeedsLogin) {
+		if c.Kind != ops.SignInKind && c.State.IsStuck() {
 			e.note(Error, "drift", cmp.Or(c.Fix, `see "duduclaw status"`), "%s %s: %s", c.Kind, c.Key, c.Reason)
 		}
 	}

@@ -26,7 +26,7 @@ const (
 func (e *examination) servers(ctx context.Context, conditions []reconcile.Condition) {
 	signedOut := make(map[string]reconcile.Condition)
 	for _, c := range conditions {
-		if c.Kind == ops.SignInKind && (c.State == reconcile.NeedsLogin || c.State == reconcile.Stalled) {
+		if c.Kind == ops.SignInKind && c.State.IsStuck() {
 			signedOut[c.Key] = c
 		}
 	}

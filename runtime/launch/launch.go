@@ -83,8 +83,7 @@ func (r Run) read() (*home.Applied, *home.Bundle, error) {
 		return nil, nil, err
 	}
 	if _, declared := applied.Config.Agents[r.Agent]; !declared {
-		return nil, nil, fmt.Errorf(`agent %q is not applied in this home; declare it and run "duduclaw apply"%s`,
-			r.Agent, text.DidYouMean(r.Agent, slices.Collect(maps.Keys(applied.Config.Agents))))
+		return nil, nil, fmt.Errorf("%w%s", home.NotApplied(r.Agent), text.DidYouMean(r.Agent, slices.Collect(maps.Keys(applied.Config.Agents))))
 	}
 	for server := range applied.Config.Agents[r.Agent].Servers {
 		if _, err := r.Opener.Define(r.Agent, server); err != nil {

@@ -99,10 +99,12 @@ func (a Applier) Apply(ctx context.Context, p *plan.Plan) error {
 }
 
 // Obstacles describes what keeps a plan from being applied in full.
-func Obstacles(p *plan.Plan) []string {
+func Obstacles(p *plan.Plan) []string { return append(DescribeStalls(p.Stalled), p.Problems...) }
+
+// DescribeStalls says, a line each, which secrets have no value and what waits for them.
+func DescribeStalls(stalls []home.Stall) (lines []string) {
 	const shown = 5
-	var obstacles []string
-	for _, stall := range p.Stalled {
+	for _, stall := range stalls {
 		waiting := strings.Join(stall.Servers[:min(shown, len(stall.Servers))], ", ")
 		if more := len(stall.Servers) - shown; more > 0 {
 			waiting += " and " + text.Count(more, "other")
@@ -110,9 +112,9 @@ func Obstacles(p *plan.Plan) []string {
 		if waiting != "" {
 			waiting = ", which stalls " + waiting
 		}
-		obstacles = append(obstacles, fmt.Sprintf("secret %s has no value%s: %s", stall.Secret, waiting, stall.Reason))
+		lines = append(lines, fmt.Sprintf("secret %s has no value%s: %s", stall.Secret, waiting, stall.Reason))
 	}
-	return append(obstacles, p.Problems...)
+	return lines
 }
 
 func (a Applier) audit(p *plan.Plan, failure error) error {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"slices"
 
@@ -89,16 +88,11 @@ func signInResult(account oauth.Account, status oauth.Status) reconcile.Result {
 	return reconcile.Result{State: reconcile.Ready, Reason: status.Reason}
 }
 
-func oauthAccounts(config *schema.Config) (accounts []oauth.Account) {
-	for _, agent := range slices.Sorted(maps.Keys(config.Agents)) {
-		for _, server := range slices.Sorted(maps.Keys(config.Agents[agent].Servers)) {
-			account := oauth.Account{Agent: agent, Server: server}
-			if _, declared := oauthServer(config, account); declared {
-				accounts = append(accounts, account)
-			}
-		}
-	}
-	return accounts
+func oauthAccounts(config *schema.Config) []oauth.Account {
+	return slices.DeleteFunc(Grants(config), func(account oauth.Account) bool {
+		_, declared := oauthServer(config, account)
+		return !declared
+	})
 }
 
 func oauthServer(config *schema.Config, account oauth.Account) (server schema.Server, declared bool) {

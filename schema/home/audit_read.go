@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 // An AuditFilter selects records. The zero filter selects all.
@@ -81,10 +83,8 @@ func (h *Home) ReadAudit(ctx context.Context, filter AuditFilter, follow bool, v
 			return nil
 		}
 		r.drop(len(r.files) - 2) // a slow writer may still add to the one before the last
-		select {
-		case <-ctx.Done():
+		if !sleep.For(ctx, 100*time.Millisecond) {
 			return nil
-		case <-time.After(100 * time.Millisecond):
 		}
 		if err := r.openNewFiles(); err != nil {
 			return err
