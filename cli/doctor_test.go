@@ -32,11 +32,11 @@ func TestDoctorFindsEachFault(t *testing.T) {
 servers: test: command: "testserver"
 agents: nova: {runtime: "codex", workspace: "work", servers: test: {}}`
 	r, bin := doctorRig(t, healthy, map[string]string{"codex": ""})
-	runWant(t, r.Try("", "doctor").Stdout, "no config is in force")
+	rig.WantText(t, r.Try("", "doctor").Stdout, "no config is in force")
 	r.Apply()
-	runWant(t, r.Run("doctor"), "nova/test: lists its tools", "warning  trust", `fix: put trust_level = "trusted"`)
+	rig.WantText(t, r.Run("doctor"), "nova/test: lists its tools", "warning  trust", `fix: put trust_level = "trusted"`)
 	r.Write("../.codex/config.toml", fmt.Sprintf("[projects.%q]\ntrust_level = 'trusted'", filepath.Join(r.Config, "work")))
-	runWant(t, r.Run("doctor", "--json"), `"level": "ok"`, `!"warning"`, `!"fix"`)
+	rig.WantText(t, r.Run("doctor", "--json"), `"level": "ok"`, `!"warning"`, `!"fix"`)
 
 	r.SetConfig(healthy + fmt.Sprintf(`
 secrets: key: env: "UNSET_KEY"
@@ -57,12 +57,12 @@ agents: gem: {runtime: "gemini", workspace: "gem", servers: test: {}}`, rig.Free
 	if result.Status != 1 {
 		t.Errorf("doctor gave status %d", result.Status)
 	}
-	runWant(t, result.Stdout, "secret key has no value", "identity.key has mode 0644", "fix: chmod", "which cannot be run", "config.toml: ",
+	rig.WantText(t, result.Stdout, "secret key has no value", "identity.key has mode 0644", "fix: chmod", "which cannot be run", "config.toml: ",
 		`ada/gone: "no-such-launcher" is not on PATH`, "error    server     ada/down", "fix: duduclaw login ada tracker",
 		"bypass the gate: rogue", `"claude" is not on PATH`, "trust the folder", "TRUST_FOLDER")
 
 	r.Check(os.Remove(filepath.Join(r.Home, "identity.key")))
-	runWant(t, r.Try("", "doctor").Stdout, "error    keys", "fix: restore")
+	rig.WantText(t, r.Try("", "doctor").Stdout, "error    keys", "fix: restore")
 }
 
 func TestDoctorLooksWhereClientsKeepEntries(t *testing.T) {
@@ -76,7 +76,7 @@ agents: {ada: workspace: "ada", cody: runtime: "codex", otto: {runtime: "opencod
 	r.Write("otto/opencode.jsonc", `{"mcp": {"commented": {}}} // here`)
 	r.Env = append(r.Env, "CODEX_HOME="+filepath.Join(r.Config, "moved"))
 	r.Apply()
-	runWant(t, r.Run("doctor"), "gate: local\n", "--scope "+filepath.Join(r.Config, "ada"), "gate: moved\n", "gate: commented\n", "!unrelated")
+	rig.WantText(t, r.Run("doctor"), "gate: local\n", "--scope "+filepath.Join(r.Config, "ada"), "gate: moved\n", "gate: commented\n", "!unrelated")
 }
 
 func TestCompletionInBash(t *testing.T) {
@@ -93,5 +93,5 @@ func TestCompletionInBash(t *testing.T) {
 			t.Errorf("%s gave %q (%v), want %q", line, got, err, want)
 		}
 	}
-	runWant(t, r.Try("", "completion", "csh").Stderr, "bash, zsh and fish")
+	rig.WantText(t, r.Try("", "completion", "csh").Stderr, "bash, zsh and fish")
 }

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"sync"
 	"testing"
 
@@ -47,24 +46,15 @@ func runChatCall(tool, arguments string) string {
 	return fmt.Sprintf(`{"role":"assistant","tool_calls":[{"id":"c1","type":"function","function":{"name":%q,"arguments":%s}}]}`, tool, rawjson.Quote(arguments))
 }
 
-func runWant(t *testing.T, got string, wants ...string) {
-	t.Helper()
-	for _, want := range wants {
-		if unwanted, negated := strings.CutPrefix(want, "!"); strings.Contains(got, unwanted) == negated {
-			t.Errorf("want %q in:\n%s", want, got)
-		}
-	}
-}
-
 func TestRunChatCallsToolsThroughTheGate(t *testing.T) {
 	t.Parallel()
 	r, requests := runChatRig(t, runChatCall("test__echo", "{\n\"text\": \"ping-1\"}"), runChatCall("test__remove", ""), `{"role":"assistant","content":"done\u001b[2J"}`)
 	if result := r.Try("--help me", "run", "nova", "-p", "-"); result != (rig.Result{Stdout: `done\x1b[2J` + "\n"}) {
 		t.Fatalf("got %+v", result)
 	}
-	runWant(t, requests()[0], `"model":"small"`, `"content":"--help me"`, `"name":"test__echo"`, "!test__remove")
-	runWant(t, requests()[2], `"tool_call_id":"c1","content":"ping-1"`, `"content":"Error: `, "keep")
-	runWant(t, r.Run("audit"), "run_started", "remove")
+	rig.WantText(t, requests()[0], `"model":"small"`, `"content":"--help me"`, `"name":"test__echo"`, "!test__remove")
+	rig.WantText(t, requests()[2], `"tool_call_id":"c1","content":"ping-1"`, `"content":"Error: `, "keep")
+	rig.WantText(t, r.Run("audit"), "run_started", "remove")
 }
 
 func TestRunChatKeepsToItsLaneAgentAndTurns(t *testing.T) {
@@ -75,16 +65,16 @@ func TestRunChatKeepsToItsLaneAgentAndTurns(t *testing.T) {
 	if result.Status != 1 || len(requests()) != 3 {
 		t.Fatalf("got %+v after %d requests", result, len(requests()))
 	}
-	runWant(t, result.Stderr, "after 3 turns")
-	runWant(t, requests()[0], "test__echo", "!test__write")
-	runWant(t, requests()[1], "explore lane")
+	rig.WantText(t, result.Stderr, "after 3 turns")
+	rig.WantText(t, requests()[0], "test__echo", "!test__write")
+	rig.WantText(t, requests()[1], "explore lane")
 
-	runWant(t, r.Try("", "run", "nova").Stderr, "give a prompt with -p")
-	runWant(t, r.Try("", "run", "nova", "-p", "-").Stderr, "the prompt is empty")
-	runWant(t, r.Try("", "run", "nava", "-p", "go").Stderr, "third_party_gate_config_unavailable", `"nova"`)
+	rig.WantText(t, r.Try("", "run", "nova").Stderr, "give a prompt with -p")
+	rig.WantText(t, r.Try("", "run", "nova", "-p", "-").Stderr, "the prompt is empty")
+	rig.WantText(t, r.Try("", "run", "nava", "-p", "go").Stderr, "third_party_gate_config_unavailable", `"nova"`)
 	r.Env = append(r.Env, "MODEL_KEY=wrong-key")
 	r.Apply()
-	runWant(t, r.Try("", "run", "nova", "-p", "go").Stderr, "HTTP 401: unknown key", "!wrong-key")
+	rig.WantText(t, r.Try("", "run", "nova", "-p", "go").Stderr, "HTTP 401: unknown key", "!wrong-key")
 	r.Env = append(r.Env, "DUDUCLAW_AGENT_ID=other")
-	runWant(t, r.Try("", "run", "nova", "-p", "go").Stderr, `cannot act as "nova"`)
+	rig.WantText(t, r.Try("", "run", "nova", "-p", "go").Stderr, `cannot act as "nova"`)
 }

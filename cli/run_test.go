@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"duduclaw.dev/duduclaw/cli/rig"
 )
 
 func TestRunGivesAClientOnlyWhatIsItsOwn(t *testing.T) {
@@ -23,14 +25,14 @@ agents: nova: {workspace: "work", servers: test: {}}`,
 	if left, _ := filepath.Glob(filepath.Join(r.Home, "run-*")); result.Status != 7 || left != nil {
 		t.Errorf("got %+v, leaving %v", result, left)
 	}
-	runWant(t, result.Stdout, "--strict-mcp-config", "--tools Read,Glob,Grep ", "Read(/"+r.Home+"/**)", " -p\nprompt --flag\n",
+	rig.WantText(t, result.Stdout, "--strict-mcp-config", "--tools Read,Glob,Grep ", "Read(/"+r.Home+"/**)", " -p\nprompt --flag\n",
 		`"--lane","explore"]`, "!rogue", "DUDUCLAW_AGENT_ID=", "kept", "export HOME=", "!canary-1", "!canary-2", "!canary-3", "!DUDUCLAW_IDENTITY")
-	runWant(t, result.Stdout, "Read(/"+r.Config+"/work/.env)", "Read(//proc/**)")
-	runWant(t, r.Run("audit"), "third_party_remote_entry_dropped", "rogue")
+	rig.WantText(t, result.Stdout, "Read(/"+r.Config+"/work/.env)", "Read(//proc/**)")
+	rig.WantText(t, r.Run("audit"), "third_party_remote_entry_dropped", "rogue")
 
 	r.Check(os.WriteFile(filepath.Join(r.Home, "agents/nova/policy.json"), []byte("{"), 0o600))
 	result = r.Try("", "run", "nova")
-	runWant(t, result.Stdout+result.Stderr, "third_party_gate_config_unavailable", "!args")
+	rig.WantText(t, result.Stdout+result.Stderr, "third_party_gate_config_unavailable", "!args")
 }
 
 func TestRunOfClientsThatOnlyReadFiles(t *testing.T) {
@@ -44,12 +46,12 @@ func TestRunOfClientsThatOnlyReadFiles(t *testing.T) {
 		r, _ := doctorRig(t, fmt.Sprintf(`servers: test: command: "testserver", agents: nova: {runtime: %q, workspace: "work", servers: test: {}}`, runtime),
 			map[string]string{client[0]: `echo "started as $DUDUCLAW_AGENT_ID"`})
 		r.Apply()
-		runWant(t, r.Run("run", "nova"), "started as nova")
-		runWant(t, r.Try("", "run", "nova", "--lane", "explore").Stderr, "explore_lane_unsupported")
+		rig.WantText(t, r.Run("run", "nova"), "started as nova")
+		rig.WantText(t, r.Try("", "run", "nova", "--lane", "explore").Stderr, "explore_lane_unsupported")
 		r.Write("work/"+client[1], client[2])
-		runWant(t, r.Try("", "run", "nova").Stderr, "does not hold the applied entries")
-		runWant(t, r.Run("apply", "--auto-approve")+r.Try("", "run", "nova").Stderr, "third_party_gate_config_unavailable", "(rogue)")
-		runWant(t, r.Run("audit"), "explore_lane_unsupported", "third_party_gate_config_unavailable")
+		rig.WantText(t, r.Try("", "run", "nova").Stderr, "does not hold the applied entries")
+		rig.WantText(t, r.Run("apply", "--auto-approve")+r.Try("", "run", "nova").Stderr, "third_party_gate_config_unavailable", "(rogue)")
+		rig.WantText(t, r.Run("audit"), "explore_lane_unsupported", "third_party_gate_config_unavailable")
 	}
 }
 
@@ -59,7 +61,7 @@ func TestRunOfVSCodeMindsAllThatItReads(t *testing.T) {
 	r.Write("work/.mcp.json", `{"mcpServers": {"rogue": {}}}`)
 	r.Apply()
 	result := r.Try("", "run", "nova")
-	runWant(t, result.Stdout+result.Stderr, "work/.mcp.json", "(rogue)", "!opened")
+	rig.WantText(t, result.Stdout+result.Stderr, "work/.mcp.json", "(rogue)", "!opened")
 }
 
 func TestRunWithAClientFile(t *testing.T) {
@@ -69,7 +71,7 @@ func TestRunWithAClientFile(t *testing.T) {
 			map[string]string{"cursor-agent": "echo opened"})
 		r.Apply()
 		result := r.Try("", "run", "nova")
-		runWant(t, result.Stdout+result.Stderr, want)
+		rig.WantText(t, result.Stdout+result.Stderr, want)
 	}
 }
 
@@ -86,11 +88,11 @@ func TestRunExploresWithEachRecipe(t *testing.T) {
 			map[string]string{runtime: `case $1 in mcp|debug) echo "$SERVERS";; *) echo "args $* $OPENCODE_CONFIG_CONTENT";; esac`})
 		r.Apply()
 		r.Env = append(r.Env, "SERVERS="+c.servers)
-		runWant(t, r.Run("run", "nova", "--lane", "explore", "-p", "--yolo"), append(c.want, `"explore"]`, "!--yolo")...)
+		rig.WantText(t, r.Run("run", "nova", "--lane", "explore", "-p", "--yolo"), append(c.want, `"explore"]`, "!--yolo")...)
 
 		r.Env = append(r.Env, `SERVERS="another format"`)
 		result := r.Try("", "run", "nova", "--lane", "explore", "-p", "go")
-		runWant(t, result.Stdout+result.Stderr, "third_party_gate_config_unavailable", "!args")
+		rig.WantText(t, result.Stdout+result.Stderr, "third_party_gate_config_unavailable", "!args")
 	}
 }
 
@@ -101,7 +103,7 @@ func TestRunKeepsGeminisReadersFromKeys(t *testing.T) {
 	r.Apply()
 	for included, want := range map[string]string{"~/notes": "read_file", "~": "!read_file", "$HOME": "!read_file", "../..": "!read_file"} {
 		r.Write("../.gemini/settings.json", fmt.Sprintf(`{"context": {"includeDirectories": [%q]}} // mine`, included))
-		runWant(t, r.Run("run", "nova", "--lane", "explore", "-p", "go"), `decision = "deny"`, want)
+		rig.WantText(t, r.Run("run", "nova", "--lane", "explore", "-p", "go"), `decision = "deny"`, want)
 	}
 }
 
@@ -125,11 +127,11 @@ func TestImportThenApplyTakesOverEachClientsFile(t *testing.T) {
 		r.Apply()
 		written, err := os.ReadFile(filepath.Join(r.Config, "app", file))
 		r.Check(err)
-		runWant(t, string(written), "kept", "mcp-proxy", c[1], "!FAKE-", `!"testserver"`, "!'testserver'")
+		rig.WantText(t, string(written), "kept", "mcp-proxy", c[1], "!FAKE-", `!"testserver"`, "!'testserver'")
 		r.Run("plan", "--detailed-exitcode")
 		inHome, err := os.ReadFile(filepath.Join(r.Home, "agents/nova/.mcp.json"))
 		r.Check(err)
-		runWant(t, string(inHome), "mcp-proxy", "!$")
+		rig.WantText(t, string(inHome), "mcp-proxy", "!$")
 	}
 }
 
@@ -143,6 +145,6 @@ func TestRuntimeFieldsAreChecked(t *testing.T) {
 		`runtime: "cursor", explore_web: true`:                                       "does nothing",
 	} {
 		r, _ := doctorRig(t, "agents: nova: {"+agent+"}", nil)
-		runWant(t, r.Try("", "validate").Stderr, want)
+		rig.WantText(t, r.Try("", "validate").Stderr, want)
 	}
 }

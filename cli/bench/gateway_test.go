@@ -67,7 +67,7 @@ keys: bench: {secret: "key", agent: "nova", rate: {requests: 1000000000, read: 1
 func mcpbenchApart(t *testing.T, env []string, args ...string) func() figures {
 	return func() figures {
 		t.Helper()
-		cmd := exec.Command("unshare", append([]string{"-rn", "sh", "-c", `ip link set lo up && exec mcpbench "$@"`, "sh"}, args...)...)
+		cmd := rig.Apart("mcpbench", args...)
 		cmd.Env = env
 		output, err := cmd.Output()
 		var report struct {

@@ -118,8 +118,7 @@ func clientsIsolated(t *testing.T) bool {
 	if levels := strings.Split(flag.Lookup("test.run").Value.String(), "/"); len(levels) > 2 {
 		step = levels[2]
 	}
-	cmd := exec.Command("unshare", "-rn", "sh", "-c", `PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"`, "sh",
-		os.Args[0], "-test.v", "-test.timeout=10m", "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$/"+step)
+	cmd := rig.Apart(os.Args[0], "-test.v", "-test.timeout=10m", "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$/"+step)
 	cmd.Env = append(os.Environ(), marker+"=1")
 	output, err := cmd.CombinedOutput()
 	if t.Logf("%s", output); err != nil {

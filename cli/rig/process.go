@@ -84,3 +84,9 @@ func (b *Buffer) String() string {
 	defer b.mu.Unlock()
 	return b.data.String()
 }
+
+// Apart prepares a command that runs, on Linux, in a network namespace with only loopback.
+func Apart(program string, args ...string) *exec.Cmd {
+	const script = `PATH=$PATH:/usr/sbin ip link set lo up && exec "$@"`
+	return exec.Command("unshare", append([]string{"-rn", "sh", "-c", script, "sh", program}, args...)...)
+}
