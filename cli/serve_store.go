@@ -8,7 +8,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"duduclaw.dev/duduclaw/runtime/ops"
-	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/runtime/watch"
 	"duduclaw.dev/duduclaw/schema"
 )
@@ -28,7 +27,6 @@ func (a *app) hostStore(_ *cli.Context, h *host) error {
 	var declared atomic.Pointer[schema.Store]
 	h.follow(func(state *watch.State) { declared.Store(&state.Config.Store) })
 	h.run(func(ctx context.Context) error {
-		st.Watch(ctx, store.TopicConditions) // a store notices a silent database only while someone watches
 		ops.ShareAudit(ctx, h.home, st, h.log)
 		return nil
 	})

@@ -23,8 +23,8 @@ const (
 var errBadURL = errors.New("store.postgres is not a PostgreSQL URL; write it like postgres://USER:PASSWORD@HOST/DATABASE")
 
 type postgresEngine struct {
-	pool    *sql.DB
-	sockets *sockets // the pool's
+	pool         *sql.DB
+	stopWatching context.CancelFunc
 	*advisoryLocks
 }
 
@@ -45,7 +45,10 @@ func openPostgres(ctx context.Context, h *home.Home, url string) (*database, err
 	pool.SetMaxOpenConns(maxPoolSize)
 	pool.SetMaxIdleConns(maxPoolSize)
 	pool.SetConnMaxIdleTime(time.Minute)
-	db := &database{DB: pool, engine: &postgresEngine{pool, sockets, &advisoryLocks{config: config}}, postgres: true}
+	locks := &advisoryLocks{config: config, onSilence: sockets.closeAll}
+	watching, stopWatching := context.WithCancel(context.Background())
+	go locks.watchOver(watching, pool)
+	db := &database{DB: pool, engine: &postgresEngine{pool, stopWatching, locks}, postgres: true}
 	return db.prepare(ctx, func(ctx context.Context) error {
 		if err := db.migrate(ctx, newest); err != nil {
 			return err
@@ -99,9 +102,7 @@ func (e *postgresEngine) listen(ctx context.Context, changed func(Topic)) error 
 		if err == nil {
 			changed(Topic(notification.Payload))
 		} else if err := ping(ctx, conn); err != nil { // silence may be a dead network
-			if errors.Is(err, context.DeadlineExceeded) {
-				e.sockets.closeAll()
-			}
+			e.noteSilence(err)
 			return err
 		}
 	}
@@ -114,6 +115,7 @@ func ping(ctx context.Context, conn *pgx.Conn) error {
 }
 
 func (e *postgresEngine) close() error {
+	e.stopWatching()
 	e.disconnect()
 	return e.pool.Close()
 }

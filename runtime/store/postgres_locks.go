@@ -2,16 +2,22 @@ package store
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 // advisoryLocks holds all of a process's locks in one session, so that a
-// thousand subscriptions need one connection.
+// thousand subscriptions need one connection. As the session is pinged, it is
+// also what notices that the database has fallen silent.
 type advisoryLocks struct {
-	config *pgx.ConnConfig
+	config    *pgx.ConnConfig
+	onSilence func()
 
 	mu      sync.Mutex
 	conn    *pgx.Conn
@@ -68,6 +74,7 @@ func (l *advisoryLocks) ask(statement string, args ...any) (answer bool, err err
 	ctx, stop := context.WithTimeout(context.Background(), answerTimeout)
 	defer stop()
 	if err = l.conn.QueryRow(ctx, statement, args...).Scan(&answer); err != nil {
+		l.noteSilence(err)
 		l.drop()
 	}
 	return answer, err
@@ -81,6 +88,23 @@ func (l *advisoryLocks) keepAlive(session *pgx.Conn) {
 			alive, _ = l.ask(`SELECT true`) // the holders hear of a failure
 		}
 		l.mu.Unlock()
+	}
+}
+
+// watchOver brings a lost session back while the pool has a connection that could hang.
+func (l *advisoryLocks) watchOver(ctx context.Context, pool *sql.DB) {
+	for sleep.For(ctx, pingInterval) {
+		if pool.Stats().OpenConnections > 0 {
+			l.mu.Lock()
+			l.noteSilence(l.connect(ctx))
+			l.mu.Unlock()
+		}
+	}
+}
+
+func (l *advisoryLocks) noteSilence(err error) {
+	if errors.Is(err, context.DeadlineExceeded) {
+		l.onSilence()
 	}
 }
 

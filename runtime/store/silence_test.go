@@ -53,7 +53,6 @@ func TestPostgresSilenceInATransactionHoldsNobodyForLong(t *testing.T) {
 	defer stop()
 	s := store.At(db.Home, through)
 	defer s.Close()
-	awaitSignal(t, s.Watch(ctx, "news"), "the watch to start")
 
 	err := s.Transact(ctx, func(tx *store.Tx) error {
 		noError(t, tx.Serialize(ctx, "a"))
@@ -64,4 +63,24 @@ func TestPostgresSilenceInATransactionHoldsNobodyForLong(t *testing.T) {
 		t.Fatalf("the commit gave %v", err)
 	}
 	noError(t, s.Transact(ctx, func(tx *store.Tx) error { return tx.Serialize(ctx, "a") }))
+}
+
+func TestPostgresSilenceIsNoticedAgainAfterARecovery(t *testing.T) {
+	t.Parallel()
+	db := storetest.Postgres(t)
+	through, cut := relay(t, db.URL)
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	s := store.At(db.Home, through)
+	defer s.Close()
+	for outage := range 2 {
+		err := s.Transact(ctx, func(*store.Tx) error {
+			time.Sleep(4 * time.Second) // for the session that watches to come back
+			cut()
+			return nil
+		})
+		if !errors.Is(err, store.ErrUnavailable) || ctx.Err() != nil {
+			t.Fatalf("in outage %d, the commit gave %v", outage, err)
+		}
+	}
 }
