@@ -23,6 +23,12 @@ func (s *Store) fillFrom(ctx context.Context, source *Store) (rows int, err erro
 		return 0, explain(err)
 	}
 	defer snapshot.Rollback() //nolint:errcheck // it wrote nothing
+	if from.postgres {
+		// To the server, the snapshot is idle while we write the rows that the network has buffered.
+		if _, err := snapshot.exec(ctx, `SET LOCAL idle_in_transaction_session_timeout = '15min'`); err != nil {
+			return 0, err
+		}
+	}
 	tables, err := snapshot.dataTables(ctx)
 	if err != nil {
 		return 0, err

@@ -38,3 +38,8 @@ func (s *Store) RowCounts(ctx context.Context) (map[string]int, error) {
 		return err
 	})
 }
+
+// FillFrom is the copying half of an export or an import.
+func (s *Store) FillFrom(ctx context.Context, source *Store) (rows int, err error) {
+	return s.fillFrom(ctx, source)
+}

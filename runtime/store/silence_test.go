@@ -84,3 +84,21 @@ func TestPostgresSilenceIsNoticedAgainAfterARecovery(t *testing.T) {
 		}
 	}
 }
+
+func TestPostgresSnapshotWaitsForASlowCopy(t *testing.T) {
+	t.Parallel()
+	ctx, db := t.Context(), storetest.Postgres(t)
+	source, target := db.Open(), store.At(db.Home, "")
+	defer target.Close()
+	must(source.AddTask(ctx, store.Task{Title: "Ship it"}))
+	copied := make(chan error)
+	noError(t, target.Transact(ctx, func(*store.Tx) error {
+		go func() {
+			_, err := target.FillFrom(ctx, source)
+			copied <- err
+		}()
+		time.Sleep(12 * time.Second) // longer than another transaction may be idle
+		return nil
+	}))
+	noError(t, <-copied)
+}

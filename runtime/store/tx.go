@@ -71,9 +71,9 @@ func (tx *Tx) exec(ctx context.Context, statement string, args ...any) (int64, e
 
 // insertRows inserts values, which hold one row after another.
 func (tx *Tx) insertRows(ctx context.Context, table string, columns []string, values []any) error {
-	rowsAtOnce := 1 // SQLite has no round trips to save, and binds long lists slowly
+	rowsAtOnce, exec := 1, tx.execOften // SQLite has no round trips to save, and binds long lists slowly
 	if tx.db.postgres {
-		rowsAtOnce = 128
+		rowsAtOnce, exec = 128, tx.exec
 	}
 	for batch := range slices.Chunk(values, rowsAtOnce*len(columns)) {
 		var rows []string
@@ -81,7 +81,7 @@ func (tx *Tx) insertRows(ctx context.Context, table string, columns []string, va
 			rows = append(rows, placeholders(first, len(columns)))
 		}
 		statement := fmt.Sprintf(`INSERT INTO %s ("%s") VALUES (%s)`, table, strings.Join(columns, `", "`), strings.Join(rows, "), ("))
-		if _, err := tx.exec(ctx, statement, batch...); err != nil {
+		if _, err := exec(ctx, statement, batch...); err != nil {
 			return err
 		}
 	}
