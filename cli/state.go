@@ -66,7 +66,8 @@ func (a *app) exportState(c *cli.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot write the export: %w", err)
 	}
-	a.say("Exported %s. Only %s opens the export, so keep a copy of that too, elsewhere.", text.Count(rows, "row"), h.IdentityPath())
+	a.say("Exported %s from %s. Only %s opens the export, so keep a copy of that too, elsewhere.",
+		text.Count(rows, "row"), storeKind(source), h.IdentityPath())
 	return a.recordTransfer("state_exported", rows)
 }
 
@@ -102,12 +103,15 @@ func (a *app) importState(c *cli.Context) error {
 	if err != nil {
 		return fmt.Errorf("cannot import %s: %w", export.Name(), err)
 	}
-	kind := "this home's state.db"
-	if target.Shared() {
-		kind = "PostgreSQL"
-	}
-	a.say("Imported %s into %s.", text.Count(rows, "row"), kind)
+	a.say("Imported %s into %s.", text.Count(rows, "row"), storeKind(target))
 	return a.recordTransfer("state_imported", rows)
+}
+
+func storeKind(s *store.Store) string {
+	if s.Shared() {
+		return "PostgreSQL"
+	}
+	return "this home's state.db"
 }
 
 func (a *app) recordTransfer(event string, rows int) error {
