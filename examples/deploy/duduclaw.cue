@@ -12,8 +12,11 @@ secrets: {
 
 store: postgres: secret: "db_url"
 
-// The load balancer ends TLS at this address.
-gateway: {bind: "0.0.0.0:8765", public_base_url: "https://duduclaw.example.com"}
+gateway: {
+	bind:            "0.0.0.0:8765"
+	public_base_url: "https://duduclaw.example.com" // the load balancer, which ends TLS
+	allowed_hosts: ["duduclaw"] // the Kubernetes Service, to clients in its namespace
+}
 
 keys: {
 	nova: {secret: "nova_key", agent: "nova"}

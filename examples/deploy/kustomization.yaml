@@ -1,8 +1,11 @@
 # UNTRIED: these manifests render, but have not been applied to a cluster.
 #
-#   age-keygen -o identity.key
-#   kubectl create secret generic duduclaw-identity --from-file=identity.key
-#   kubectl create secret generic duduclaw-env --from-env-file=duduclaw.env   # the variables in duduclaw.cue
+# Keep both files of secrets out of the checkout, which is the image's build context,
+# and back identity.key up: nothing else opens the store's sealed data or an export.
+#
+#   age-keygen -o ~/identity.key
+#   kubectl create secret generic duduclaw-identity --from-file="$HOME/identity.key"
+#   kubectl create secret generic duduclaw-env --from-env-file="$HOME/duduclaw.env"   # the variables in duduclaw.cue
 #   kubectl apply -k examples/deploy
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
