@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"duduclaw.dev/duduclaw/bridge/redact"
 	"duduclaw.dev/duduclaw/schema"
@@ -24,12 +25,22 @@ type applied struct {
 	pins     map[string]string
 	bundle   *home.Bundle
 	redactor func() *redact.Redactor
+	written  time.Time // of the policy
+}
+
+// isChanging reports whether only one of the agent's two files has the server.
+func (a *applied) isChanging(server string) bool {
+	_, defined := a.bundle.Servers[server]
+	_, granted := a.judge.Server(server)
+	return defined != granted
 }
 
 // define gives a granted server with only its own secrets.
 func (a *applied) define(agent, name string) (*Definition, error) {
 	server, defined := a.bundle.Servers[name]
-	if _, granted := a.judge.Server(name); !granted || !defined {
+	if a.isChanging(name) {
+		return nil, fmt.Errorf(`an apply is changing server %q, or was cut short; try again, or run "duduclaw apply"`, name)
+	} else if !defined {
 		return nil, fmt.Errorf("agent %q is not granted server %q%s", agent, name, text.DidYouMean(name, slices.Collect(maps.Keys(a.bundle.Servers))))
 	}
 	secrets := schema.SecretValues{}
@@ -56,6 +67,19 @@ type agentFiles struct {
 
 func newAgentFiles(h *home.Home, vault redact.Vault, agent string) *agentFiles {
 	return &agentFiles{home: h, vault: vault, agent: agent, paths: [2]string{h.PolicyPath(agent), h.BundlePath(agent)}}
+}
+
+// settled is current, but waits out the moment in which an apply has replaced
+// one file and not the other, so that no call fails because of an edit.
+func (f *agentFiles) settled(server string) (*applied, error) {
+	const longestApply, pause = 2 * time.Second, 5 * time.Millisecond
+	for {
+		now, err := f.current()
+		if err != nil || !now.isChanging(server) || time.Since(now.written).Abs() > longestApply {
+			return now, err
+		}
+		time.Sleep(pause)
+	}
 }
 
 // current costs two stats, and returns the same pointer, while nothing changes.
@@ -109,5 +133,5 @@ func (f *agentFiles) read() (*applied, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &applied{judge, rules.Pins, bundle, f.tokens.over(redactor)}, nil
+	return &applied{judge, rules.Pins, bundle, f.tokens.over(redactor), f.seen[0].ModTime()}, nil
 }

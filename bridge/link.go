@@ -44,7 +44,7 @@ func (l *link) dial(client wire.Peer) (wire.Pipe, error) {
 
 // currentDefinition reads the files without touching the connection, as it is asked while one is made.
 func (l *link) currentDefinition() (*Definition, error) {
-	now, err := l.files.current()
+	now, err := l.files.settled(l.target.Server)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func (l *link) currentDefinition() (*Definition, error) {
 
 // currentTerms also replaces the connection if the server's definition has changed.
 func (l *link) currentTerms() (*gate.Terms, error) {
-	now, err := l.files.current()
+	now, err := l.files.settled(l.target.Server)
 	l.mu.Lock()
 	if err == nil && now == l.applied {
 		defer l.mu.Unlock()
