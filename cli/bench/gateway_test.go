@@ -37,7 +37,7 @@ keys: bench: {secret: "key", agent: "nova", rate: {requests: 1000000000, read: 1
 	}
 	names := []string{"no gateway", "duduclaw"}
 	// The peer listens on every interface, so it runs only where it can have a network of its own.
-	if err := exec.Command("unshare", "-rn", "ip", "link", "set", "lo", "up").Run(); err != nil {
+	if err := rig.Apart("true").Run(); err != nil {
 		t.Logf("supergateway is left out, as there is no network namespace for it: %v", err)
 	} else {
 		names, contenders = append(names, "supergateway"), append(contenders, mcpbenchApart(t, r.Env, append(phases, "--url", "http://127.0.0.1:9200/mcp",
