@@ -118,6 +118,7 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		"identity":         {config: "secrets: key: {}\n" + usesKey, file: "secrets/key.age", content: "x", env: "DUDUCLAW_IDENTITY=/dev/zero", command: "apply --auto-approve", want: "secrets/key.age"},
 		"env_file":         {config: local + `servers: up: env_file: "huge"`, applied: true, file: "huge", command: call, want: "limit of 1 MiB"},
 		"ca_file":          {config: remote("/json", `ca_file: "huge"`), applied: true, file: "huge", command: call, want: "limit of 4 MiB"},
+		"certificate":      {config: local + `gateway: tls: {cert_file: "huge", key_file: "huge"}`, applied: true, file: "huge", command: "http-server --bind 127.0.0.1:0", want: "limit of 1 MiB"},
 		"import":           {config: local, command: "import --agent nova /dev/zero", want: "over 32 MiB"},
 		"imported servers": {config: local, file: "a.json", content: `{"mcpServers":` + many(1001, `"s%d":{"command":"x"}`) + "}", command: "import --agent nova a.json", want: "over 1000 servers"},
 		"manifest":         {config: local, file: "server.json", command: "add --agent nova ./server.json", want: "limit of 2 MiB"},

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"log/slog"
@@ -34,7 +35,7 @@ func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	if c.loaded != nil && modified == c.modified {
 		return c.loaded, nil
 	}
-	switch loaded, err := tls.LoadX509KeyPair(c.files.CertFile, c.files.KeyFile); {
+	switch loaded, err := c.read(); {
 	case err == nil:
 		c.loaded, c.modified, c.reported = &loaded, modified, ""
 	case c.loaded == nil:
@@ -44,4 +45,14 @@ func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		c.log.Warn("the gateway's new certificate cannot be used, so the old one stays", "error", err)
 	}
 	return c.loaded, nil
+}
+
+func (c *certificate) read() (tls.Certificate, error) {
+	const limit = 1 << 20
+	chain, errChain := schema.ReadFile(c.files.CertFile, limit)
+	key, errKey := schema.ReadFile(c.files.KeyFile, limit)
+	if err := cmp.Or(errChain, errKey); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(chain, key)
 }
