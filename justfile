@@ -15,9 +15,14 @@ build:
 test *flags:
     go test "$@" ./...
 
-# Run the same tests under the race detector
-race *flags:
-    go test -race "$@" ./...
+# End-to-end tests start the binary thousands of times, which the detector makes
+# slow, so of those it gets the ones in which many things happen at once.
+concurrent := "^Test(Gate(Follows|Holds|Withdraws)|ProxyReports|Gateway(Stream|Shares|Follows)|RemoteTransports|ServeFlips|ServeRefreshes|EventsStream|WorkIncident|ConsoleShowsAndDecides)"
+
+# Run the tests under the race detector
+race:
+    go test -race ./bridge/... ./runtime/... ./schema/... ./compiler/plan ./compiler/secrets
+    go test -race ./cli -run '{{ concurrent }}'
 
 # Run go vet and golangci-lint
 lint:
