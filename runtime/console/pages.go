@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"duduclaw.dev/duduclaw/compiler/plan"
 	"duduclaw.dev/duduclaw/runtime/ops"
 	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/runtime/store"
@@ -28,7 +27,7 @@ func (v *visit) overview() error {
 	conditions, pages := paginate(v, pageSize, status.Conditions)
 	return v.show("overview", "Overview", object{
 		"Status": status, "Conditions": conditions, "Pages": pages, "Ready": ready, "Servers": len(v.state.Config.Servers),
-		"Problems": append(ops.Obstacles(&plan.Plan{Stalled: status.StalledSecrets}), status.Problems...),
+		"Problems": append(ops.DescribeStalls(status.StalledSecrets), status.Problems...),
 	})
 }
 
