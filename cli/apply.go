@@ -109,7 +109,7 @@ func (a *app) planFromFile(c *cli.Context, applier ops.Applier) (*plan.Plan, err
 	if c.IsSet("C") {
 		dir = a.configDir
 	}
-	loaded, err := a.load(c.Context, load.Options{Dir: dir, Tags: saved.Selection.Tags})
+	loaded, err := a.load(c.Context, load.Options{Dir: dir, Tags: saved.Tags})
 	if err != nil {
 		return nil, err
 	}

@@ -41,7 +41,7 @@ type Endpoints struct {
 	Device        string `json:"device_authorization_endpoint,omitzero"`
 }
 
-// NoResource, as the resource, leaves that parameter out of every request.
+// NoResource is the resource that leaves that parameter out of every request.
 const NoResource = "none"
 
 // An OAuthGrant is a way to get the first token. The zero grant is GrantCode.

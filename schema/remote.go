@@ -21,7 +21,7 @@ type Remote struct {
 	Timeout       Duration         `json:"timeout,omitzero"` // how long a request may go without news
 }
 
-// NoProxy, as a server's proxy, means that the proxy variables are ignored.
+// NoProxy is the proxy of a server for which the proxy variables are ignored.
 const NoProxy = "none"
 
 // A Transport is the HTTP binding of a remote server.
