@@ -129,9 +129,9 @@ metrics: bind: %[4]q`, upstream.URL, provider.URL, outside, metrics))}
 		r.run("call nova " + server + ".tool")
 		r.run("login --no-browser nova " + server)
 		r.run("events discover nova " + server)
-		fetch(serve.open(http.MethodPost, "/mcp/v1/call", key, gatewayCall(server+".tool", "{}")))
+		fetch(serve.open(http.MethodPost, "/mcp/v1/call", key, gatewayCall(server+".tool", "{}"))) //nolint:bodyclose // by fetch
 	}
-	fetch(serve.open(http.MethodGet, "/mcp/v1/stream?api_key=wrong-"+key, "", ""))
+	fetch(serve.open(http.MethodGet, "/mcp/v1/stream?api_key=wrong-"+key, "", "")) //nolint:bodyclose // by fetch
 	for _, line := range []string{
 		`call nova team.send_message {"channel":"hook","text":"hi"}`, `call nova team.send_message {"channel":"gone","text":"hi"}`,
 		"call nova team.channel_status", "tools nova --refresh", "lock", "doctor", "doctor --json", "status", "status --json",
@@ -139,7 +139,7 @@ metrics: bind: %[4]q`, upstream.URL, provider.URL, outside, metrics))}
 	} {
 		r.run(line)
 	}
-	response, err := http.Get("http://" + metrics + "/metrics")
+	response, err := http.Get("http://" + metrics + "/metrics") //nolint:bodyclose // by fetch
 	r.Check(err)
 	fetch(response)
 	for _, page := range consolePages(serve) {

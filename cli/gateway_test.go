@@ -326,7 +326,8 @@ func TestGatewaySharesServers(t *testing.T) {
 	g.want(400, `-32020`, "POST", "/mcp", gatewayMain, modern, "Mcp-Protocol-Version", wire.ModernVersion, "Mcp-Method", "tools/call", "Mcp-Name", "up__echo")
 
 	var pid int
-	fmt.Sscan(pids[0], &pid)
+	_, err := fmt.Sscan(pids[0], &pid)
+	g.Check(err)
 	child, err := os.FindProcess(pid)
 	g.Check(err)
 	g.Check(child.Kill())

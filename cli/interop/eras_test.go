@@ -25,11 +25,11 @@ agents: nova: servers: {files: {}, everything: {}}`)
 	root := t.TempDir()
 	connect := func(server string) *mcp.ClientSession {
 		client := mcp.NewClient(&mcp.Implementation{Name: "interop", Version: "1"}, &mcp.ClientOptions{
-			CreateMessageHandler: func(context.Context, *mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) {
-				return &mcp.CreateMessageResult{Role: "assistant", Model: "none", Content: &mcp.TextContent{Text: "a sampled answer"}}, nil
+			CreateMessageHandler: func(context.Context, *mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) { //nolint:staticcheck // servers still use it
+				return &mcp.CreateMessageResult{Role: "assistant", Model: "none", Content: &mcp.TextContent{Text: "a sampled answer"}}, nil //nolint:staticcheck // servers still use it
 			},
 		})
-		client.AddRoots(&mcp.Root{URI: "file://" + root})
+		client.AddRoots(&mcp.Root{URI: "file://" + root}) //nolint:staticcheck // servers still use it
 		cmd := r.Command("mcp-proxy", "--agent", "nova", "--server", server)
 		session, err := client.Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, nil)
 		r.Check(err)
