@@ -233,7 +233,7 @@ keys: main: {secret: "key", agent: "nova"}`), rig.FreeAddress(t)
 		var response *http.Response
 		go func() {
 			defer close(answered)
-			if response, err = http.DefaultClient.Do(request); err == nil {
+			if response, err = http.DefaultClient.Do(request); err == nil { //nolint:bodyclose // closed below
 				response.Body.Close()
 			}
 		}()
