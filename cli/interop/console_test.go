@@ -82,6 +82,8 @@ func (b consoleTab) press(words string) {
 
 func (b consoleTab) fill(name, text string) {
 	b.T.Helper()
+	// For a moment after each answer, the page takes a submission for a double click.
+	rig.Eventually(b.T, "the page takes input", func() bool { return b.value("!document.body.ariaBusy") == "true" })
 	b.do(chromedp.SendKeys(chromedp.CSS(fmt.Sprintf("[name=%q]", name)), text))
 }
 
