@@ -25,6 +25,12 @@ func (k Key) Expiry() (time.Time, error) {
 	return parseMoment(k.Expires)
 }
 
+// Expired reports whether the key is refused at that time. So is one whose expiry cannot be read.
+func (k Key) Expired(now time.Time) bool {
+	expiry, err := k.Expiry()
+	return err != nil || k.Expires != "" && !now.Before(expiry)
+}
+
 // A Rate is how much a key may do in a minute. Nil is the default, and 0 is unlimited.
 type Rate struct {
 	Requests *int `json:"requests,omitzero"`

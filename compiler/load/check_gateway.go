@@ -71,9 +71,9 @@ func (c *checker) checkKey(path Path, key schema.Key) {
 	} else if key.Role != "" && (key.Lane != "" || key.Rate.Read != nil || key.Rate.Write != nil) {
 		c.errorf(path, "a key with a role calls no tools; remove its lane, rate.read and rate.write")
 	}
-	if expiry, err := key.Expiry(); err != nil {
+	if _, err := key.Expiry(); err != nil {
 		c.errorf(path.to("expires"), `want a date such as "2030-06-01", or a time such as "2030-06-01T12:00:00Z"`)
-	} else if !expiry.IsZero() && expiry.Before(time.Now()) {
+	} else if key.Expired(time.Now()) {
 		c.warnf(path.to("expires"), "the key has expired; remove it, or give it a new secret and date")
 	}
 }
