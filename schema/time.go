@@ -31,8 +31,8 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	}
 	daysAsHours, errDays := time.ParseDuration(days + "h")
 	remainder, errRest := time.ParseDuration(rest)
-	if errDays != nil || errRest != nil || daysAsHours < 0 || remainder < 0 || daysAsHours > longest {
-		return fmt.Errorf(`%q is not a duration: write it like "30s", "5m", "2h" or "7d"`, text)
+	if errDays != nil || errRest != nil || daysAsHours < 0 || remainder < 0 || daysAsHours > longest || strings.Trim(days, "0123456789.") != "" {
+		return fmt.Errorf(`%q is not a duration: write it like "30s", "5m", "2h" or "1d12h"`, text)
 	}
 	*d = Duration(daysAsHours*hoursPerDay + remainder)
 	return nil
