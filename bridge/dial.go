@@ -3,6 +3,7 @@ package bridge
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"duduclaw.dev/duduclaw/bridge/egress"
@@ -30,28 +31,40 @@ func (o *Opener) dial(d Definition, lane policy.Lane, client wire.Peer, conceal 
 }
 
 func (o *Opener) dialRemote(d Definition, client wire.Peer, conceal func(token string)) (wire.Pipe, error) {
-	httpClient, err := egress.ForServer(d.Server.Remote, d.Secrets)
-	if err != nil {
-		return nil, err
-	}
-	options := remote.Options{Name: d.Name, Server: d.Server, Secrets: d.Secrets, HTTP: httpClient, Client: client, Log: o.Log}
+	options := remote.Options{Name: d.Name, Server: d.Server, Secrets: d.Secrets, Client: client, Log: o.Log}
 	if d.Server.Auth.OAuth == nil {
+		var err error
+		if options.HTTP, err = egress.ForServer(d.Server.Remote, d.Secrets); err != nil {
+			return nil, err
+		}
 		options.RereadBearer = func(ctx context.Context) (string, error) { return o.rereadBearer(ctx, d, conceal) }
 		return remote.Dial(options)
 	}
-	tokens, err := oauth.NewSource(oauth.Options{
-		Account: oauth.Account{Agent: d.Agent, Server: d.Name}, Server: d.Server, Secrets: d.Secrets,
-		HTTP: httpClient, Store: o.SignIns, Log: o.Log, OnToken: conceal,
-	})
+	tokens, err := o.TokenSource(d)
 	if err != nil {
 		return nil, err
 	}
-	options.Credentials = tokens
+	tokens.OnToken, options.HTTP, options.Credentials = conceal, tokens.HTTP, tokens
 	pipe, err := remote.Dial(options)
 	if err != nil {
 		return nil, errors.Join(err, tokens.Close())
 	}
 	return signedInPipe{pipe, tokens}, nil
+}
+
+// TokenSource returns the sign-in of a server that uses OAuth, with a guarded client of its own.
+func (o *Opener) TokenSource(d Definition) (*oauth.Source, error) {
+	if d.Server.Auth.OAuth == nil {
+		return nil, fmt.Errorf("server %q does not use OAuth", d.Name)
+	}
+	client, err := egress.ForServer(d.Server.Remote, d.Secrets)
+	if err != nil {
+		return nil, err
+	}
+	return oauth.NewSource(oauth.Options{
+		Account: oauth.Account{Agent: d.Agent, Server: d.Name}, Server: d.Server, Secrets: d.Secrets,
+		HTTP: client, Store: o.SignIns, Log: o.Log,
+	})
 }
 
 // rereadBearer serves only a definition that is still the applied one, so that a new token never meets an old URL.

@@ -22,17 +22,13 @@ func (a *app) reportSignIns(ctx context.Context, p *plan.Plan) (plan.Section, er
 
 // forgetSignIns follows the apply command, but no apply by the watcher.
 func (a *app) forgetSignIns(ctx context.Context, p *plan.Plan) error {
-	opener, err := a.opener(a.warningLog())
-	if err != nil {
-		return err
-	}
-	st, err := a.store()
+	opener, st, err := a.openerAndStore(a.warningLog())
 	if err != nil {
 		return err
 	}
 	forgotten, err := ops.ForgetSignIns(ctx, opener.Home, st, opener.Audit, p)
 	for _, account := range forgotten {
-		a.say("Signed %s out of %s. %s", account.Agent, account.Server, ops.RevocationNote)
+		a.saySignedOut(account)
 	}
 	return err
 }

@@ -121,15 +121,12 @@ func callbackHandler(ctx context.Context, callbacks chan<- callback) http.Handle
 
 func (a *app) readPasted(ctx context.Context, callbacks chan<- callback) {
 	for lines := bufio.NewScanner(onlyInForeground(a.stdin)); lines.Scan(); {
-		line := strings.Trim(lines.Text(), " \t\"'<>")
-		if line == "" {
+		if strings.TrimSpace(lines.Text()) == "" {
 			continue
-		} else if !strings.Contains(strings.SplitN(line, "?", 2)[0], "://") {
-			line = "http://" + line // as address bars show it
 		}
-		address, err := reach.Parse(line)
+		address, err := oauth.ParsePasted(lines.Text())
 		if err != nil {
-			a.warn("that is not an address; copy all of it from the browser's address bar")
+			a.warn("%v", err)
 			continue
 		}
 		select {

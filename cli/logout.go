@@ -1,9 +1,14 @@
 package cli
 
 import (
+	"log/slog"
+
 	"github.com/urfave/cli/v2"
 
+	"duduclaw.dev/duduclaw/bridge"
+	"duduclaw.dev/duduclaw/bridge/oauth"
 	"duduclaw.dev/duduclaw/runtime/ops"
+	"duduclaw.dev/duduclaw/runtime/store"
 )
 
 func (a *app) logoutCommand() *cli.Command {
@@ -21,11 +26,7 @@ The grant lives on at the provider until you revoke it there.
 }
 
 func (a *app) logout(c *cli.Context) error {
-	opener, err := a.opener(a.warningLog())
-	if err != nil {
-		return err
-	}
-	st, err := a.store()
+	opener, st, err := a.openerAndStore(a.warningLog())
 	if err != nil {
 		return err
 	}
@@ -36,7 +37,7 @@ func (a *app) logout(c *cli.Context) error {
 	case err != nil:
 		return err
 	case had:
-		a.say("Signed %s out of %s. %s", account.Agent, account.Server, ops.RevocationNote)
+		a.saySignedOut(account)
 	case undefined != nil:
 		return undefined
 	case definition.Server.Auth.OAuth == nil:
@@ -45,4 +46,18 @@ func (a *app) logout(c *cli.Context) error {
 		a.say("%s is not signed in to %s.", account.Agent, account.Server)
 	}
 	return nil
+}
+
+func (a *app) saySignedOut(account oauth.Account) {
+	a.say("Signed %s out of %s. %s", account.Agent, account.Server, ops.RevocationNote)
+}
+
+// openerAndStore is what it takes to look after sign-ins.
+func (a *app) openerAndStore(log *slog.Logger) (*bridge.Opener, *store.Store, error) {
+	opener, err := a.opener(log)
+	if err != nil {
+		return nil, nil, err
+	}
+	st, err := a.store()
+	return opener, st, err
 }

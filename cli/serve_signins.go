@@ -9,11 +9,7 @@ import (
 
 // hostSignIns refreshes tokens ahead of time.
 func (a *app) hostSignIns(_ *cli.Context, h *host) error {
-	opener, err := a.opener(h.log)
-	if err != nil {
-		return err
-	}
-	st, err := a.store()
+	opener, st, err := a.openerAndStore(h.log)
 	if err != nil {
 		return err
 	}

@@ -90,6 +90,19 @@ func asOptions(params url.Values) (options []oauth2.AuthCodeOption) {
 	return options
 }
 
+// ParsePasted reads the browser's final address as a person pastes it.
+func ParsePasted(pasted string) (*url.URL, error) {
+	pasted = strings.Trim(pasted, " \t\r\n\"'<>")
+	if beforeQuery, _, _ := strings.Cut(pasted, "?"); !strings.Contains(beforeQuery, "://") {
+		pasted = "http://" + pasted // as address bars show it
+	}
+	address, err := reach.Parse(pasted)
+	if err != nil {
+		return nil, errors.New("that is not an address; copy all of it from the browser's address bar")
+	}
+	return address, nil
+}
+
 // Claim finds the login that the browser's final address answers, and spends
 // its state. An address with no host is one that arrived at our own listener.
 func Claim(ctx context.Context, store Store, callback *url.URL) (*PendingLogin, error) {

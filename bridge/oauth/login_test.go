@@ -287,3 +287,17 @@ func TestDeviceGrantPollsUntilApproved(t *testing.T) {
 	f.count("/token", 2)
 	f.ok(f.call(f.source()))
 }
+
+func TestPastedAddresses(t *testing.T) {
+	const bare = "localhost:9/back?iss=https://id.example&state=s"
+	for _, pasted := range []string{"http://" + bare, bare, " <http://" + bare + ">\r\n", `"` + bare + `"`} {
+		if address, err := ParsePasted(pasted); err != nil || address.String() != "http://"+bare {
+			t.Errorf("%q: got %v, %v", pasted, address, err)
+		}
+	}
+	for _, pasted := range []string{"", "just the code", "file:///back"} {
+		if address, err := ParsePasted(pasted); err == nil {
+			t.Errorf("%q: got %v", pasted, address)
+		}
+	}
+}

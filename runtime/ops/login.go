@@ -75,7 +75,7 @@ func (l *Login) complete(ctx context.Context, pending *oauth.PendingLogin, answe
 	if err != nil {
 		return oauth.Outcome{}, err
 	}
-	source, err := tokenSource(l.opener, definition)
+	source, err := l.opener.TokenSource(*definition)
 	if err != nil {
 		return oauth.Outcome{}, err
 	}
@@ -110,7 +110,7 @@ func (l *Login) Check(ctx context.Context) error {
 		}
 		return l.finish(l.connect(ctx))
 	}
-	source, err := tokenSource(l.opener, &l.Definition)
+	source, err := l.opener.TokenSource(l.Definition)
 	if err == nil {
 		err = l.connect(ctx)
 	}
@@ -140,7 +140,7 @@ func (l *Login) start() (*oauth.Source, error) {
 	if err := l.audit(auditConnectStarted, ""); err != nil {
 		return nil, err
 	}
-	source, err := tokenSource(l.opener, &l.Definition)
+	source, err := l.opener.TokenSource(l.Definition)
 	if err != nil {
 		return nil, l.Fail(err)
 	}
@@ -173,18 +173,4 @@ func (l *Login) Fail(cause error) error {
 
 func (l *Login) audit(event, reason string) error {
 	return l.opener.Audit.Record(home.AuditRecord{Event: event, Agent: l.Agent, Server: l.Name, Actor: l.actor, Reason: reason})
-}
-
-func tokenSource(opener *bridge.Opener, d *bridge.Definition) (*oauth.Source, error) {
-	if d.Server.Auth.OAuth == nil {
-		return nil, fmt.Errorf("server %q does not use OAuth", d.Name)
-	}
-	client, err := egress.ForServer(d.Server.Remote, d.Secrets)
-	if err != nil {
-		return nil, err
-	}
-	return oauth.NewSource(oauth.Options{
-		Account: oauth.Account{Agent: d.Agent, Server: d.Name}, Server: d.Server, Secrets: d.Secrets,
-		HTTP: client, Store: opener.SignIns, Log: opener.Log,
-	})
 }

@@ -176,7 +176,7 @@ func (k *SignInKeeper) source(account oauth.Account) (*oauth.Source, error) {
 	if reflect.DeepEqual(kept.definition, definition) {
 		return kept.Source, nil
 	}
-	source, err := tokenSource(k.opener, definition)
+	source, err := k.opener.TokenSource(*definition)
 	if err != nil {
 		return nil, err
 	}
