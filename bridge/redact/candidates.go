@@ -1,7 +1,11 @@
 package redact
 
 import (
+	"regexp"
+	"regexp/syntax"
+	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -76,4 +80,56 @@ func (a *alphabet) runsOf(length int, likely func(run string) bool) candidates {
 
 func having(count int, character string) func(run string) bool {
 	return func(run string) bool { return strings.Count(run, character) >= count }
+}
+
+// candidatesFor narrows by what any match of a declared pattern must be made of, and its least length.
+func candidatesFor(pattern *regexp.Regexp) candidates {
+	tree, err := syntax.Parse(pattern.String(), syntax.Perl)
+	if prefix, _ := pattern.LiteralPrefix(); err != nil || prefix != "" { // which the search skips to by itself
+		return nil
+	}
+	var a alphabet
+	if length := a.learn(tree.Simplify()); length > 0 {
+		return a.runsOf(length, func(string) bool { return true })
+	}
+	return nil
+}
+
+// learn adds the characters that an expression can match, and returns how few of them it does.
+func (a *alphabet) learn(expression *syntax.Regexp) (length int) {
+	lengths := make([]int, len(expression.Sub))
+	for i, part := range expression.Sub {
+		lengths[i] = a.learn(part)
+		length += lengths[i]
+	}
+	switch runes := expression.Rune; expression.Op {
+	case syntax.OpLiteral:
+		for _, r := range runes {
+			a.add(r, r)
+			for other := unicode.SimpleFold(r); other != r && expression.Flags&syntax.FoldCase != 0; other = unicode.SimpleFold(other) {
+				a.add(other, other)
+			}
+		}
+		return len(runes)
+	case syntax.OpCharClass:
+		for bounds := range slices.Chunk(runes, 2) {
+			a.add(bounds[0], bounds[1])
+		}
+		return 1
+	case syntax.OpAnyChar, syntax.OpAnyCharNotNL:
+		a.add(0, unicode.MaxRune)
+		return 1
+	case syntax.OpAlternate:
+		return slices.Min(lengths)
+	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
+		return length
+	default:
+		return 0
+	}
+}
+
+func (a *alphabet) add(from, to rune) {
+	for r := min(from, utf8.RuneSelf); r <= min(to, utf8.RuneSelf); r++ {
+		a[r] = true
+	}
 }

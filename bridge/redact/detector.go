@@ -34,11 +34,11 @@ func compileDetectors(declared schema.Redaction) ([]detector, error) {
 		if err != nil {
 			return nil, fmt.Errorf("redaction pattern %s: %w", name, err)
 		}
-		detectors = append(detectors, detector{category: categoryOf(name), pattern: pattern})
+		detectors = append(detectors, detector{categoryOf(name), pattern, candidatesFor(pattern), nil})
 	}
 	for _, name := range slices.Sorted(maps.Keys(declared.Keywords)) {
 		pattern := regexp.MustCompile("(?i)" + regexp.QuoteMeta(declared.Keywords[name]))
-		detectors = append(detectors, detector{category: categoryOf(name), pattern: pattern})
+		detectors = append(detectors, detector{categoryOf(name), pattern, candidatesFor(pattern), nil})
 	}
 	return detectors, nil
 }
@@ -83,7 +83,9 @@ func mayBeCard(run string) bool {
 	return len(run)-strings.Count(run, " ")-strings.Count(run, "-") >= 13
 }
 
-func mayBeToken(run string) bool { return strings.ContainsAny(run, "_-.A") }
+func mayBeToken(run string) bool {
+	return strings.ContainsAny(run, "_-.") || strings.HasPrefix(run, "A") // only those let a word start within a run
+}
 
 func (d detector) appendMatches(matches []match, text string) []match {
 	search := func(from, to int) {
