@@ -1,8 +1,8 @@
 package redact
 
 import (
+	"encoding/hex"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -68,10 +68,12 @@ func readEscape(text string) (r rune, width int) {
 	return r, 12
 }
 
-func readUnit(text string) (rune, bool) {
-	if len(text) < 6 || !strings.HasPrefix(text, `\u`) {
+// readUnit reads a \uXXXX.
+func readUnit[Text string | []byte](text Text) (rune, bool) {
+	if len(text) < 6 || text[0] != '\\' || text[1] != 'u' {
 		return 0, false
 	}
-	unit, err := strconv.ParseUint(text[2:6], 16, 16)
-	return rune(unit), err == nil
+	var unit [2]byte
+	_, err := hex.Decode(unit[:], []byte(text[2:6]))
+	return rune(unit[0])<<8 | rune(unit[1]), err == nil
 }

@@ -24,7 +24,7 @@ type secretSet struct {
 	spelled  [][]byte // each value as JSON writes it, at each layer of nesting
 	stride   int      // every spelling has a whole gram at a multiple of this
 	grams    [1 << 10]uint64
-	alphabet [utf8.RuneSelf + 1]bool // the last stands for everything but ASCII
+	alphabet alphabet
 }
 
 func newSecretSet(secrets []string) *secretSet {
@@ -77,7 +77,7 @@ func escape(text string) string {
 }
 
 func gramAt(data []byte, i int) (word uint32, bit uint64) {
-	hash := binary.LittleEndian.Uint32(data[i:]) * 0x9E3779B1 >> 16
+	hash := binary.LittleEndian.Uint32(data[i:i+gramSize]) * 0x9E3779B1 >> 16
 	return hash >> 6, 1 << (hash & 63)
 }
 
@@ -87,10 +87,7 @@ func (s *secretSet) mayOccurIn(data []byte) bool {
 }
 
 func (s *secretSet) hasSpelling(data []byte) bool {
-	for i := 0; i+gramSize <= len(data); i += s.stride {
-		if word, bit := gramAt(data, i); s.grams[word]&bit == 0 {
-			continue
-		}
+	for i := s.nextGram(data, 0); i >= 0; i = s.nextGram(data, i+s.stride) {
 		for _, spelling := range s.spelled {
 			// Only a spelling whose first sampled gram this is: it starts within the last stride.
 			if bytes.Contains(data[max(0, i-s.stride):min(len(data), i+len(spelling))], spelling) {
@@ -101,20 +98,36 @@ func (s *secretSet) hasSpelling(data []byte) bool {
 	return false
 }
 
+// nextGram is the first sample, from i on, that may be part of a spelling, or -1.
+func (s *secretSet) nextGram(data []byte, i int) int {
+	for stride := s.stride; i+gramSize <= len(data); i += stride {
+		if word, bit := gramAt(data, i); s.grams[word]&bit != 0 {
+			return i
+		}
+	}
+	return -1
+}
+
 // hasOptionalEscape looks for a character of a secret written in a way that
 // JSON allows and does not need. Without those, a text has one spelling.
 func (s *secretSet) hasOptionalEscape(data []byte) bool {
-	for {
-		i := bytes.IndexByte(data, '\\')
-		if i < 0 || i+1 == len(data) {
+	first := bytes.IndexByte(data, '\\')
+	if first < 0 {
+		return false
+	}
+	data = data[first:]
+	if s.alphabet['/'] && indexPair(data, '\\', '/') >= 0 || s.alphabet[utf8.RuneSelf] && indexPair(data, '\\', 'u') >= 0 {
+		return true
+	}
+	for { // what is left is ASCII as \u00XX
+		i := indexPair(data[1:], 'u', '0')
+		if i < 0 {
 			return false
 		}
-		if next := data[i+1]; next == 'u' || next == '/' {
-			if r, width := readEscape(string(data[i:min(len(data), i+6)])); width > 1 && s.alphabet[min(r, utf8.RuneSelf)] {
-				return true
-			}
+		if r, ok := readUnit(data[i:]); ok && r < utf8.RuneSelf && s.alphabet[r] {
+			return true
 		}
-		data = data[i+1:]
+		data = data[i+2:]
 	}
 }
 
