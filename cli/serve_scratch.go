@@ -30,7 +30,7 @@ func (a *app) useScratchHome() error {
 func confineToHome(config *schema.Config) {
 	config.Store = schema.Store{}
 	for name, agent := range config.Agents {
-		agent.Workspace = ""
+		agent.Workspace, agent.ClientFile, agent.Replaces = "", "", nil
 		config.Agents[name] = agent
 	}
 }
