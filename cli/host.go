@@ -16,7 +16,6 @@ import (
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/runtime/watch"
 	"duduclaw.dev/duduclaw/schema/home"
-	"duduclaw.dev/duduclaw/schema/text"
 )
 
 // A host runs the long-lived components of serve and http-server, and tells
@@ -92,20 +91,4 @@ func (a *app) host(c *cli.Context, log *slog.Logger, components ...component) er
 func storeURL(state *watch.State) string {
 	url, _ := state.Secrets.Resolve(state.Config.Store.Postgres) // the store reports a secret that has no value
 	return url
-}
-
-func logFormatFlag() cli.Flag {
-	return &cli.StringFlag{Name: "log-format", Value: "text", Usage: "write the log as `FORMAT`: text or json"}
-}
-
-// logger writes to stderr in the format that logFormatFlag names.
-func (a *app) logger(c *cli.Context) (*slog.Logger, error) {
-	switch format := c.String("log-format"); format {
-	case "text":
-		return slog.New(slog.NewTextHandler(a.stderr, nil)), nil
-	case "json":
-		return slog.New(slog.NewJSONHandler(a.stderr, nil)), nil
-	default:
-		return nil, fmt.Errorf(`unknown log format "%s"; use "text" or "json"`, text.Line(format))
-	}
 }

@@ -18,8 +18,8 @@ It reads no config. Every route but /healthz and /readyz needs one of the config
 
   duduclaw http-server --bind 127.0.0.1:8765`,
 		Flags:  append(gatewayFlags(), &cli.BoolFlag{Name: "no-sse", Usage: "serve only /mcp/v1/call and /healthz"}, logFormatFlag()),
-		Before: operatorOnly,
-		Action: a.httpServer,
+		Before: a.loggingFailure(operatorOnly),
+		Action: a.loggingFailure(a.httpServer),
 	}
 }
 

@@ -25,8 +25,8 @@ applied, or an agent's workspace contains the config.
 			&cli.BoolFlag{Name: "auto-approve", Usage: "hold no change back for apply"},
 			&cli.BoolFlag{Name: "scratch", Usage: "try the config in a temporary home, which is deleted on exit"},
 		),
-		Before: operatorOnly,
-		Action: a.serve,
+		Before: a.loggingFailure(operatorOnly),
+		Action: a.loggingFailure(a.serve),
 	}
 }
 

@@ -279,11 +279,12 @@ func TestStatusShowsToolsThatTheLockHides(t *testing.T) {
 func TestServeIsAloneInItsHomeAndLogsJSON(t *testing.T) {
 	r := serveRig(t, "allow")
 	serve := startServe(r, "--log-format", "json")
-	if second := r.Try("", "serve"); second.Status != 1 || !strings.Contains(second.Stderr, fmt.Sprintf("another serve (process %d)", serve.Process.Pid)) {
+	second := r.Try("", "serve", "--log-format", "json")
+	if second.Status != 1 || !strings.Contains(second.Stderr, fmt.Sprintf("another serve (process %d)", serve.Process.Pid)) {
 		t.Errorf("a second serve: %+v", second)
 	}
 	serve.Kill()
-	for line := range strings.Lines(serve.Output.String()) {
+	for line := range strings.Lines(serve.Output.String() + second.Stderr) {
 		var record map[string]any
 		if err := json.Unmarshal([]byte(line), &record); err != nil || record["msg"] == nil {
 			t.Errorf("not a JSON record: %s", line)
@@ -316,5 +317,19 @@ func TestServeScratchRunsTheQuickstartAndLeavesNothing(t *testing.T) {
 	}
 	if after, _ := fs.Glob(os.DirFS(r.Config), "*"); len(after) != len(before) {
 		t.Errorf("the config directory now has %q", after)
+	}
+}
+
+func TestServeScratchLeavesClientsFilesAlone(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, `servers: team: preset: "toolbox"
+agents: nova: {servers: team: {}, runtime: "cursor", client_file: "mine.json", replaces: old: {}}
+agents: vega: {servers: team: {}, workspace: "work"}`)
+	const mine = `{"mcpServers": {"old": {"command": "kept"}}}`
+	r.Write("mine.json", mine)
+	startServe(r, "--scratch").Stop()
+	after, _ := os.ReadFile(filepath.Join(r.Config, "mine.json"))
+	if _, err := os.Stat(filepath.Join(r.Config, "work")); err == nil || string(after) != mine {
+		t.Errorf("the workspace was made, or the client's file is now %s", after)
 	}
 }
