@@ -33,7 +33,10 @@ func (a *app) hostMetrics(_ *cli.Context, h *host) error {
 		m.ServeHTTP(w, r)
 	})
 	var bind atomic.Pointer[string]
-	h.follow(func(state *watch.State) { bind.Store(&state.Config.Metrics.Bind) })
+	h.follow(func(state *watch.State) {
+		m.Follow(&state.Config)
+		bind.Store(&state.Config.Metrics.Bind)
+	})
 	h.run(func(ctx context.Context) error { return m.Listen(ctx, func() string { return *bind.Load() }, h.log) })
 	return nil
 }

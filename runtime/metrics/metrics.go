@@ -10,7 +10,6 @@ import (
 	"io"
 	"net/http"
 	"runtime"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
@@ -25,29 +24,25 @@ const storePatience = 2 * time.Second
 
 // Metrics is the handler of /metrics.
 type Metrics struct {
-	home            *home.Home
 	store           *store.Store
 	calls, eventLag *histogram
 	pings           singleflight.Group
 
-	// Counters come from the audit log, at each scrape. So they cost a call
-	// nothing, and include the calls of the home's stdio bridges.
-	mu       sync.Mutex
-	position home.AuditPosition
-	counts   map[tallyKey]int64
+	counters counters
 }
 
-type tallyKey struct{ event, agent, server, verdict string }
-
-// New returns metrics that count from now.
+// New returns metrics that count from now. Call Follow before they are served.
 func New(h *home.Home, st *store.Store) (*Metrics, error) {
 	position, err := h.AuditEnd()
 	return &Metrics{
-		home: h, store: st, position: position, counts: map[tallyKey]int64{},
+		store: st, counters: counters{home: h, position: position, calls: map[labels]int64{}, events: map[labels]int64{}},
 		calls:    newHistogram(.001, .005, .025, .1, .25, .5, 1, 2.5, 5, 10, 30, 60, 300),
 		eventLag: newHistogram(.1, .5, 1, 5, 15, 60, 300, 1800, 3600, 86400),
 	}, err
 }
+
+// Follow puts a config in force. It does not block.
+func (m *Metrics) Follow(config *schema.Config) { m.counters.config.Store(config) }
 
 // CallFinished is for bridge.Opener.Finished.
 func (m *Metrics) CallFinished(server string, took time.Duration) { m.calls.observe(server, took) }
@@ -86,7 +81,7 @@ func (m *Metrics) ServeReady(w http.ResponseWriter, _ *http.Request) {
 func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var p page
 	p.family("duduclaw_build_info", "gauge", "The version that runs.", map[labels]int64{label("version", schema.Version()): 1})
-	if err := m.writeCounters(r.Context(), &p); err != nil {
+	if err := m.counters.write(r.Context(), &p); err != nil {
 		http.Error(w, "cannot read the audit log: "+err.Error(), http.StatusInternalServerError)
 		return
 	}
@@ -100,36 +95,6 @@ func (m *Metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	p.family("duduclaw_store_up", "gauge", "Whether the store answers. While it does not, its gauges are left out.", up)
 	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	_, _ = p.WriteTo(w) // the scraper may have gone
-}
-
-func (m *Metrics) writeCounters(ctx context.Context, p *page) error {
-	const batch = 4096
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for more := true; more; {
-		records, position, err := m.home.AuditAfter(ctx, m.position, batch)
-		if err != nil {
-			return err
-		}
-		for _, r := range records {
-			m.counts[tallyKey{r.Event, r.Agent, r.Server, r.Verdict}] += int64(max(r.Count, 1))
-		}
-		m.position, more = position, len(records) == batch
-	}
-	calls, events := map[labels]int64{}, map[labels]int64{}
-	for key, count := range m.counts {
-		switch key.event {
-		case "third_party_tool_called":
-			calls[label("agent", key.agent, "server", key.server, "verdict", key.verdict, "outcome", "sent")] += count
-		case "third_party_tool_refused":
-			calls[label("agent", key.agent, "server", key.server, "verdict", key.verdict, "outcome", "refused")] += count
-		case "mcp_event_delivered":
-			events[label("agent", key.agent, "server", key.server)] += count
-		}
-	}
-	p.family("duduclaw_calls_total", "counter", "Calls that the gate judged, in any process of this home.", calls)
-	p.family("duduclaw_events_total", "counter", "New events that this home stored.", events)
-	return nil
 }
 
 func (m *Metrics) writeGauges(ctx context.Context, p *page) error {
