@@ -13,9 +13,13 @@ import (
 	"testing"
 	"time"
 
+	"duduclaw.dev/duduclaw/bridge/oauth"
+	"duduclaw.dev/duduclaw/bridge/oauth/oauthtest"
 	"duduclaw.dev/duduclaw/cli/rig"
 	"duduclaw.dev/duduclaw/cli/rig/eventserver"
 	"duduclaw.dev/duduclaw/runtime/reconcile"
+	"duduclaw.dev/duduclaw/runtime/store"
+	"duduclaw.dev/duduclaw/schema/home"
 )
 
 func TestEventsAreRedactedAndStillFire(t *testing.T) {
@@ -78,6 +82,27 @@ func TestEventsAreKeptFromAnotherAgentsProcess(t *testing.T) {
 	for _, args := range [][]string{{"events", "list", "--agent", "nova"}, {"events", "discover", "nova", "tracker"}} {
 		if result := s.Try("", args...); result.Status != 1 || !strings.Contains(result.Stderr, `belongs to agent "vega"`) {
 			t.Errorf("%q: %+v", args, result)
+		}
+	}
+}
+
+// Serve sends nothing to the second server, so it learns of those tokens only from the store, as a replica would.
+func TestEventsAreRedactedOfTokensThatAnotherProcessGot(t *testing.T) {
+	provider := oauthtest.Start(t, oauthtest.Options{})
+	s, _ := openWebhook(t, eventserver.Options{}, fmt.Sprintf("servers: up: {url: %q, auth: oauth: {}}\nagents: nova: servers: up: {}", provider.URL))
+	h, err := home.Locate(s.Home)
+	s.Check(err)
+	state := store.New(h)
+	defer state.Close()
+	var tokens []string
+	for round := range 2 {
+		signInRig{s.Rig, provider}.login("nova")
+		signIn, err := state.SignIn(t.Context(), oauth.Account{Agent: "nova", Server: "up"}, nil)
+		s.Check(err)
+		tokens = append(tokens, signIn.Tokens.Access, signIn.Tokens.Refresh)
+		s.Emit(fmt.Sprintf(`{"text":%q}`, strings.Join(tokens, " ")))
+		if data := s.AwaitEvents(round + 1)[round].Data; bytes.Count(data, []byte("<REDACT:SECRET:")) != len(tokens) {
+			t.Errorf("stored %s", data)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"duduclaw.dev/duduclaw/runtime/channel"
+	"duduclaw.dev/duduclaw/runtime/clock"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema/home"
 )
@@ -99,7 +100,7 @@ func (b *Broker) endIfLapsed(ctx context.Context, request store.Approval) (lapse
 		return false, nil
 	}
 	status := store.ApprovalExpired
-	if time.Now().Before(request.ExpiresAt) {
+	if !clock.IsOver(request.ExpiresAt, request.ExpiresAt.Sub(request.CreatedAt)) {
 		if !request.Held {
 			return false, nil
 		}
@@ -149,7 +150,7 @@ func (b *Broker) Wait(ctx context.Context, id string) (store.Approval, error) {
 		}
 		select {
 		case <-changes:
-		case <-time.After(time.Until(request.ExpiresAt)):
+		case <-time.After(min(time.Until(request.ExpiresAt), clock.Slack)):
 		case <-ctx.Done():
 			return request, context.Cause(ctx)
 		}

@@ -126,3 +126,24 @@ func TestAnnouncementHoldsNoArguments(t *testing.T) {
 		<-answers
 	})
 }
+
+func TestClockJumpEndsAHeldCallAndApprovesNothing(t *testing.T) {
+	for _, jump := range []time.Duration{time.Hour, -time.Hour} {
+		storetest.Each(t, func(t *testing.T, db storetest.Database) {
+			ctx, b := t.Context(), newBroker(t, db)
+			answers := holdCall(ctx, t, b)
+			if err := b.Store.Transact(ctx, func(tx *store.Tx) error {
+				_, err := tx.Exec(`UPDATE approvals SET created_at = created_at - $1, expires_at = expires_at - $1`, jump.Microseconds())
+				return err
+			}); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := b.Decide(ctx, "a1", true, "ops"); !errors.Is(err, approval.ErrNotPending) {
+				t.Errorf("after a jump of %v, approving gave %v", jump, err)
+			}
+			if answer := <-answers; answer.Outcome != gate.Expired {
+				t.Errorf("after a jump of %v, the call got %+v", jump, answer)
+			}
+		})
+	}
+}

@@ -12,7 +12,6 @@ import (
 	"duduclaw.dev/duduclaw/bridge/oauth"
 	"duduclaw.dev/duduclaw/runtime/ops"
 	"duduclaw.dev/duduclaw/schema"
-	"duduclaw.dev/duduclaw/schema/reach"
 )
 
 type redirectOrigin struct {
@@ -94,13 +93,9 @@ type completeParams struct {
 }
 
 func completeSignIn(v *visit, p completeParams) (any, error) {
-	pasted := strings.TrimSpace(p.URL)
-	if !strings.HasPrefix(pasted, "http") {
-		pasted = "http://" + pasted // as address bars show it
-	}
-	address, err := reach.Parse(pasted)
+	address, err := oauth.ParsePasted(p.URL)
 	if err != nil {
-		return nil, refusalf(http.StatusBadRequest, "that is not an address; copy all of it from the browser's address bar")
+		return nil, refusal{http.StatusBadRequest, err}
 	}
 	account, _, err := ops.CompleteLogin(v.ctx, v.Opener, address)
 	return connected(account), err

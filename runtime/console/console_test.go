@@ -230,6 +230,31 @@ func TestSessionsEnd(t *testing.T) {
 	}
 }
 
+func TestClockJumpProlongsNoSessionOrLink(t *testing.T) {
+	for _, jump := range []time.Duration{24 * time.Hour, -24 * time.Hour} {
+		f := newFixture(t)
+		cookie := f.cookie("admin")
+		link, err := NewLink(t.Context(), f.Opener.Home, f.Store, local, "ops")
+		if err == nil {
+			err = f.Store.Transact(t.Context(), func(tx *store.Tx) error {
+				_, err := tx.Exec(`UPDATE console_passes SET expires_at = expires_at - $1`, jump.Microseconds())
+				return err
+			})
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, address := range []string{link, local + "/audit"} {
+			if w := f.send("GET", address, "", "Cookie", cookie); w.Code != http.StatusUnauthorized {
+				t.Errorf("%s after a jump of %v: status %d", address, jump, w.Code)
+			}
+		}
+		if w := f.send("GET", local+"/audit", "", "Cookie", f.cookie("admin")); w.Code != http.StatusOK {
+			t.Errorf("a new session after a jump of %v: status %d", jump, w.Code)
+		}
+	}
+}
+
 func TestRedirectIsTheConsoleOnlyWhereThatIsSafe(t *testing.T) {
 	f := newFixture(t)
 	v, done := f.newVisit(httptest.NewRecorder(), httptest.NewRequest("GET", local, nil))

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
@@ -16,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"duduclaw.dev/duduclaw/runtime/clock"
 	"duduclaw.dev/duduclaw/runtime/ops"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/runtime/watch"
@@ -68,12 +70,21 @@ func NewLink(ctx context.Context, h *home.Home, st *store.Store, base, operator 
 	return strings.TrimSuffix(base, "/") + "/login?link=" + token, st.AddPass(ctx, token, pass)
 }
 
+// pass returns a pass that holds, or store.ErrNotFound. One from before the clock was set back is ended for good.
+func (v *visit) pass(kind store.PassKind, token string, lifetime time.Duration) (store.Pass, error) {
+	pass, err := v.Store.Pass(v.ctx, kind, token)
+	if err == nil && clock.IsOver(pass.Expires, lifetime) {
+		return store.Pass{}, cmp.Or(v.Store.SpendPass(v.ctx, token), store.ErrNotFound)
+	}
+	return pass, err
+}
+
 func (v *visit) followLink() error {
 	token := v.query("link")
 	if token == "" || v.r.Method == http.MethodHead {
 		return v.render(http.StatusOK, "login", "Sign in", loginForm{})
 	}
-	link, err := v.Store.Pass(v.ctx, store.PassLink, token)
+	link, err := v.pass(store.PassLink, token, LinkLifetime)
 	if err == nil {
 		err = v.Store.SpendPass(v.ctx, token)
 	}
@@ -165,7 +176,7 @@ func (v *visit) resumeSession() error {
 	if token == "" {
 		return errSignedOut
 	}
-	pass, err := v.Store.Pass(v.ctx, store.PassSession, token)
+	pass, err := v.pass(store.PassSession, token, sessionLifetime)
 	if errors.Is(err, store.ErrNotFound) {
 		return errSignedOut
 	} else if err != nil {
@@ -175,8 +186,7 @@ func (v *visit) resumeSession() error {
 		return nil
 	}
 	key := v.state.Config.Keys[pass.Key]
-	expiry, err := key.Expiry()
-	if key.Role == "" || err != nil || !expiry.IsZero() && !time.Now().Before(expiry) || pass.KeyProof != keyProof(token, v.state.Secrets[key.Secret]) {
+	if key.Role == "" || key.Expired(time.Now()) || pass.KeyProof != keyProof(token, v.state.Secrets[key.Secret]) {
 		return errSignedOut
 	}
 	v.admin.Actor, v.role, v.base = ops.KeyActor(pass.Key), key.Role, sessionPath(token)

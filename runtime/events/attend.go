@@ -28,9 +28,14 @@ type attendance struct {
 	// former keeps the way to a server whose subscription is no longer declared, until it is removed.
 	former map[string]*bridge.Definition // by digest
 
-	announced           bool      // the loop knows of config
-	inTouchSince, heard time.Time // the first and last of an unbroken run of beats
+	announced bool      // the loop knows of config
+	inTouch   bool      // the last beat reached the store
+	heard     time.Time // when the last that did began
+	others    map[string]sighting
 }
+
+// A sighting is another replica's beat, and since when it has been its last.
+type sighting struct{ beat, since time.Time }
 
 func (m *Manager) attend(ctx context.Context) {
 	a := &attendance{Manager: m, former: map[string]*bridge.Definition{}}
@@ -66,16 +71,22 @@ func (a *attendance) beat(ctx context.Context) (idle bool) {
 	timed, cancel := context.WithTimeout(ctx, beatEvery)
 	defer cancel()
 	began := time.Now()
-	leases, removed, err := a.Store.Attend(timed, a.subscriber())
+	me, others := a.subscriber(), map[string]sighting{}
+	// Only our own timers count, so no replica's wall clock can keep it alive or kill another.
+	me.IsDead = func(replica string, beat time.Time) bool {
+		if others[replica] = a.others[replica]; !others[replica].beat.Equal(beat) {
+			others[replica] = sighting{beat, time.Now()}
+		}
+		return time.Since(others[replica].since) >= deadAfter
+	}
+	leases, removed, err := a.Store.Attend(timed, me)
 	if err != nil {
 		if ctx.Err() == nil {
 			a.missBeat(err)
 		}
 		return false
 	}
-	if a.heard = began; a.inTouchSince.IsZero() {
-		a.inTouchSince = began
-	}
+	a.inTouch, a.heard, a.others = true, began, others
 	byDigest := make(map[string]store.Lease, len(leases))
 	for _, lease := range leases {
 		byDigest[lease.Digest] = lease
@@ -94,18 +105,14 @@ func (a *attendance) subscriber() store.Subscriber {
 	for _, w := range a.declared {
 		me.Declares[w.digest] = w.Subscription
 	}
-	// After an outage of the store everyone seems dead, until each has had its turn.
-	if !a.inTouchSince.IsZero() && time.Since(a.inTouchSince) >= giveUpAfter {
-		me.DeadBefore = time.Now().Add(-deadAfter)
-	}
 	return me
 }
 
 func (a *attendance) missBeat(err error) {
-	if !a.inTouchSince.IsZero() {
+	if a.inTouch {
 		a.Log.Warn("subscriptions wait for the store", "error", err)
 	}
-	a.inTouchSince = time.Time{}
+	a.inTouch, a.others = false, nil // nobody could beat during an outage of the store, so each gets its time again
 	if time.Since(a.heard) >= giveUpAfter || !a.announced {
 		a.publish(nil)
 	}

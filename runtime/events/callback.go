@@ -3,6 +3,7 @@ package events
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"duduclaw.dev/duduclaw/runtime/store"
@@ -15,7 +16,7 @@ type callback struct {
 	reading     *reading
 	windowStart time.Time
 	inWindow    int
-	refreshedAt time.Time // when the server's keys were last doubted
+	doubtedAt   time.Time // when a refusal last woke the driver
 }
 
 // A reading is a subscription as the store had it at one time. It does not change.
@@ -73,7 +74,7 @@ func (r *receiver) forget(id string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.forgotten++
-	if c := r.callbacks[id]; c != nil && (time.Since(c.windowStart) < time.Minute || time.Since(c.refreshedAt) < time.Minute) {
+	if c := r.callbacks[id]; c != nil && (time.Since(c.windowStart) < time.Minute || time.Since(c.doubtedAt) < time.Minute) {
 		c.reading = nil
 	} else {
 		delete(r.callbacks, id)
@@ -93,19 +94,29 @@ func (r *receiver) withinRate(id string) bool {
 	return within
 }
 
-// doubtKeys has the server's card read again, as whoever holds the secret signed with a key that we lack.
-func (r *receiver) doubtKeys(ctx context.Context, id string) {
+// doubt wakes the driver, at most once a minute, for a refused delivery from someone who holds the secret.
+// The fault may be ours, and the server gives up on an event after a few tries.
+func (r *receiver) doubt(ctx context.Context, id string, refusal error) {
 	due := false
 	r.with(id, func(c *callback) {
-		if due = time.Since(c.refreshedAt) > time.Minute; due {
-			c.refreshedAt = time.Now()
+		if due = time.Since(c.doubtedAt) > time.Minute; due {
+			c.doubtedAt = time.Now()
 		}
 	})
-	if due {
-		// Should this fail, a later delivery asks again.
-		_, _ = r.intake.store.UpdateSubscription(ctx, id, func(sub *store.Subscription) error {
-			sub.Nudge, sub.Webhook.RefreshNow = true, true
-			return nil
-		})
+	if !due {
+		return
+	}
+	mistimed := errors.Is(refusal, errBadTimestamp)
+	// Should this fail, a later delivery asks again.
+	sub, err := r.intake.store.UpdateSubscription(ctx, id, func(sub *store.Subscription) error {
+		if sub.Nudge = true; mistimed {
+			catchUpFromHere(sub)
+		} else {
+			sub.Webhook.RefreshNow = true // which reads the server's keys again
+		}
+		return nil
+	})
+	if err == nil && mistimed {
+		r.intake.log.Warn("refused a signed delivery whose timestamp is over 5 minutes off; check this host's clock and the server's", "subscription", Key(sub.Agent, sub.Name))
 	}
 }

@@ -97,6 +97,11 @@ func (c *Catalog) find(name string) *Type {
 	return nil
 }
 
+func (c *Catalog) offersPoll(event string) bool {
+	offered := c.find(event)
+	return offered != nil && slices.Contains(offered.Delivery, schema.DeliveryPoll)
+}
+
 // modesFor returns those of the wanted modes that the server may have for an
 // event, or why it cannot serve the subscription. What it has not said, it is asked.
 func (c *Catalog) modesFor(event string, arguments []byte, wanted []schema.Delivery) ([]schema.Delivery, error) {

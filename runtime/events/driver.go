@@ -10,6 +10,7 @@ import (
 	"duduclaw.dev/duduclaw/bridge/oauth"
 	"duduclaw.dev/duduclaw/bridge/redact"
 	"duduclaw.dev/duduclaw/bridge/wire"
+	"duduclaw.dev/duduclaw/runtime/clock"
 	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema"
@@ -17,12 +18,8 @@ import (
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
-const (
-	// loginCheckEvery is short so that a login takes effect soon.
-	loginCheckEvery = 10 * time.Second
-	// longestRest bounds a timer, which does not count the time that a laptop sleeps.
-	longestRest = 5 * time.Minute
-)
+// loginCheckEvery is short so that a login takes effect soon.
+const loginCheckEvery = 10 * time.Second
 
 // A driver polls, streams or refreshes one subscription. Only its passes touch it.
 type driver struct {
@@ -33,8 +30,8 @@ type driver struct {
 
 	catalog        *Catalog          // the one that modes was chosen by
 	modes          []schema.Delivery // those that the server has not refused yet
-	due            time.Time         // of the next poll or refresh
-	lastPass       time.Time         // when it ended
+	due            time.Time         // of the next poll or refresh, as timers count
+	lastPass       clock.Mark        // when it ended
 	mayResubscribe bool              // though the server has terminated the webhook
 	signedOut      bool              // as of the last pass
 	forbiddenIn    string            // the revision in force when the server forbade it
@@ -48,11 +45,14 @@ func (d *driver) pass(ctx context.Context) (reconcile.Result, error) {
 	if d.forbiddenIn == revision {
 		return reconcile.Result{}, nil
 	}
+	if clock.Now().JumpSince(d.lastPass).Abs() > clock.Slack {
+		d.due = time.Time{} // a grant may have run out meanwhile, or been measured by a wrong clock
+	}
 	err := d.drive(ctx)
-	d.lastPass, d.signedOut = time.Now(), errors.Is(err, oauth.ErrNeedsLogin)
+	d.lastPass, d.signedOut = clock.Now(), errors.Is(err, oauth.ErrNeedsLogin)
 	if err == nil {
 		result := d.ready()
-		result.After = min(max(time.Until(d.due), time.Millisecond), longestRest)
+		result.After = min(max(time.Until(d.due), time.Millisecond), clock.LongestTimer)
 		return result, nil
 	}
 	d.due = time.Time{}
@@ -178,8 +178,8 @@ func (d *driver) accepted(ctx context.Context, sub *store.Subscription, mode sch
 // params are those that every mode sends. A wait of our own choosing must not age an event out.
 func (d *driver) params(cursor []byte) []byte {
 	maxAge := d.maxAge
-	if !d.lastPass.IsZero() {
-		maxAge += time.Since(d.lastPass)
+	if !d.lastPass.Timer.IsZero() {
+		maxAge += time.Since(d.lastPass.Timer)
 	}
 	if cursor == nil {
 		cursor = []byte("null")

@@ -1,6 +1,7 @@
 package events
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -47,10 +48,10 @@ func TestNoShapeOfDataKeepsASecret(t *testing.T) {
 // failRedaction has redaction fail until the returned function is called.
 func failRedaction(d *driver) (repair func()) {
 	working, repaired := d.manager.intake.redactor, make(chan struct{})
-	d.manager.intake.redactor = func(agent string) (*redact.Redactor, error) {
+	d.manager.intake.redactor = func(ctx context.Context, agent string) (*redact.Redactor, error) {
 		select {
 		case <-repaired:
-			return working(agent)
+			return working(ctx, agent)
 		default:
 			return nil, errors.New("the policy is damaged")
 		}
@@ -127,6 +128,23 @@ func TestCatchUpOutlastsAnOutage(t *testing.T) {
 		}
 	}
 	wantStored(t, d, 1, `"after"`)
+}
+
+func TestGapDuringACatchUpGetsItsOwn(t *testing.T) {
+	d, pass, requests := drivenBy(t, schema.DeliveryWebhook)
+	gap := func(id string) { deliver(d, currentSecret(t, d), id, time.Now(), `{"type":"gap","cursor":"`+id+`"}`) }
+	server := d.link.pipe.(answering)
+	d.link.pipe = answering(func(method string) string {
+		if requests[methodPoll] == 0 {
+			gap("second")
+		}
+		return server(method)
+	})
+	gap("first")
+	for range 3 {
+		pass()
+	}
+	wantStored(t, d, 2, `"second"`)
 }
 
 func TestIndentationIsNotData(t *testing.T) {

@@ -32,7 +32,7 @@ const commitTimeout = 10 * time.Second
 type intake struct {
 	store      *store.Store
 	trigger    store.EventTrigger
-	redactor   func(agent string) (*redact.Redactor, error)
+	redactor   func(ctx context.Context, agent string) (*redact.Redactor, error)
 	auditor    home.Auditor
 	log        *slog.Logger
 	rejections *rate.Limiter // anyone can cause one, and must not fill the log
@@ -47,11 +47,11 @@ type submission struct {
 	done chan error
 }
 
-func newIntake(options Options) *intake {
+func newIntake(m *Manager) *intake {
 	const perSecond, burst = 1, 100
 	return &intake{
-		store: options.Store, trigger: options.Trigger, redactor: options.Opener.Redactor,
-		auditor: options.Audit, log: options.Log, rejections: rate.NewLimiter(perSecond, burst),
+		store: m.Store, trigger: m.Trigger, redactor: m.redactor,
+		auditor: m.Audit, log: m.Log, rejections: rate.NewLimiter(perSecond, burst),
 	}
 }
 
@@ -61,7 +61,7 @@ func (in *intake) take(ctx context.Context, sub *store.Subscription, events []st
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	events, err := in.concealAll(sub.Agent, events)
+	events, err := in.concealAll(ctx, sub.Agent, events)
 	if err != nil {
 		return fmt.Errorf("events wait, as they cannot be redacted: %w", err)
 	}
@@ -85,11 +85,11 @@ func (in *intake) take(ctx context.Context, sub *store.Subscription, events []st
 	return nil
 }
 
-func (in *intake) concealAll(agent string, events []store.Event) ([]store.Event, error) {
+func (in *intake) concealAll(ctx context.Context, agent string, events []store.Event) ([]store.Event, error) {
 	if len(events) == 0 {
 		return nil, nil
 	}
-	redactor, err := in.redactor(agent)
+	redactor, err := in.redactor(ctx, agent)
 	concealed := make([]store.Event, len(events))
 	for i := 0; i < len(events) && err == nil; i++ {
 		concealed[i], err = conceal(events[i], redactor)

@@ -12,11 +12,11 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"duduclaw.dev/duduclaw/bridge"
+	"duduclaw.dev/duduclaw/runtime/clock"
 	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
-	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 // Kind is that of a subscription's condition, whose key is AGENT/NAME.
@@ -49,6 +49,7 @@ type Manager struct {
 	applied atomic.Pointer[home.Applied]
 	wake    chan struct{}
 	chores  sync.WaitGroup
+	signIns sync.Map // by account, the last that was concealed
 
 	mu      sync.Mutex
 	wanted  map[string]*wanted     // by key
@@ -59,7 +60,7 @@ type Manager struct {
 // New returns a Manager, which needs a call of Follow before it is run.
 func New(options Options) *Manager {
 	m := &Manager{Options: options, wake: make(chan struct{}, 1), drivers: map[string]*driver{}}
-	m.intake = newIntake(options)
+	m.intake = newIntake(m)
 	m.receiver = newReceiver(m.intake)
 	m.links = &links{opener: options.Opener, changed: m.restartUsers, byRoute: map[route]*link{}, slots: map[string]*semaphore.Weighted{}}
 	m.loop = reconcile.New(reconcile.Options{Kind: Kind, Reconcile: m.reconcile, Ledger: options.Store, Log: options.Log, MaxBackoff: maxBackoff})
@@ -82,7 +83,7 @@ func (m *Manager) ServeHTTP(w http.ResponseWriter, r *http.Request) { m.receiver
 // Run works until ctx ends. The subscriptions then stay, for the next run or another replica.
 func (m *Manager) Run(ctx context.Context) error {
 	m.chores.Go(func() { m.attend(ctx) })
-	m.chores.Go(func() { m.prune(ctx) })
+	m.chores.Go(func() { clock.KeepPruning(ctx, func() { m.prune(ctx) }) })
 	err := m.loop.Run(ctx)
 	m.chores.Wait()
 	for _, d := range m.drivers {
@@ -93,10 +94,8 @@ func (m *Manager) Run(ctx context.Context) error {
 }
 
 func (m *Manager) prune(ctx context.Context) {
-	for more := true; more; more = sleep.For(ctx, time.Hour) {
-		if err := m.Store.PruneEvents(ctx, time.Now().Add(-schema.EventRetention)); err != nil && ctx.Err() == nil {
-			m.Log.Warn("cannot delete old events", "error", err)
-		}
+	if err := m.Store.PruneEvents(ctx, time.Now().Add(-schema.EventRetention)); err != nil && ctx.Err() == nil {
+		m.Log.Warn("cannot delete old events", "error", err)
 	}
 }
 

@@ -3,7 +3,6 @@ package events
 import (
 	"bytes"
 	"context"
-	"slices"
 	"time"
 
 	"duduclaw.dev/duduclaw/runtime/store"
@@ -22,6 +21,7 @@ func (d *driver) poll(ctx context.Context, sub *store.Subscription) error {
 	if time.Now().Before(d.due) {
 		return nil
 	}
+	wait := min(d.pollFloor, slowestPoll)
 	for range batchesPerRound {
 		batch, err := d.link.call(ctx, methodPoll, d.params(sub.Cursor))
 		if err == nil {
@@ -31,12 +31,12 @@ func (d *driver) poll(ctx context.Context, sub *store.Subscription) error {
 			return err
 		}
 		if !rawjson.IsTrue(batch, "hasMore") {
-			d.due = time.Now().Add(millisecondsOf(batch, "nextPollMs", d.pollFloor, slowestPoll))
-			return nil
+			wait = millisecondsOf(batch, "nextPollMs", d.pollFloor, slowestPoll)
+			break
 		}
 	}
-	d.due = time.Now().Add(min(d.pollFloor, slowestPoll))
-	return nil
+	d.due = time.Now().Add(wait)
+	return d.catchUp(ctx, *sub)
 }
 
 func (d *driver) storeBatch(ctx context.Context, sub *store.Subscription, batch []byte) error {
@@ -44,8 +44,8 @@ func (d *driver) storeBatch(ctx context.Context, sub *store.Subscription, batch 
 		return err
 	}
 	if reportsGap(batch) {
-		// Polling again from the same cursor would skip the same events.
-		if err := d.update(ctx, sub, flagGap); err != nil {
+		// The cursor moves below, together with the batch's events.
+		if err := d.update(ctx, sub, func(sub *store.Subscription) error { return skipTo(sub, nil) }); err != nil {
 			return err
 		}
 		d.manager.intake.audit(sub, home.AuditRecord{Event: auditControl, Outcome: "gap"})
@@ -70,55 +70,4 @@ func (d *driver) eventsIn(sub *store.Subscription, batch []byte) (events []store
 		}
 	}
 	return events
-}
-
-// reportsGap ignores the flag beside a null cursor, which means that the server has no replay at all.
-func reportsGap(message []byte) bool {
-	return rawjson.IsTrue(message, "truncated") && cursorOf(message) != nil
-}
-
-func flagGap(sub *store.Subscription) error {
-	sub.Gaps, sub.LastGapAt = sub.Gaps+1, time.Now().UTC()
-	return nil
-}
-
-// skipTo moves the cursor past a gap, and keeps the one before it to catch up from.
-func skipTo(sub *store.Subscription, cursor []byte) error {
-	if sub.CatchUp == nil {
-		sub.CatchUp = sub.Cursor
-	}
-	if cursor != nil {
-		sub.Cursor = cursor
-	}
-	return flagGap(sub)
-}
-
-// catchUp polls once for what a gap skipped, where the server can be polled. It leaves the cursor alone.
-func (d *driver) catchUp(ctx context.Context, sub store.Subscription) error {
-	from := sub.CatchUp
-	if from == nil {
-		return nil
-	}
-	offered := d.catalog.find(d.Event)
-	more := offered != nil && slices.Contains(offered.Delivery, schema.DeliveryPoll)
-	for cursor, batches := from, 0; more && batches < batchesPerRound; batches++ {
-		batch, err := d.link.call(ctx, methodPoll, d.params(cursor))
-		if err != nil && ctx.Err() == nil {
-			d.manager.Log.Warn("cannot poll for what a gap skipped", "subscription", Key(d.Agent, d.Name), "error", d.link.scrub(err))
-		}
-		if err != nil && refusedWith(err) == 0 {
-			return nil // the server has not answered, so the next refresh or stream asks again
-		}
-		if err := d.manager.intake.take(ctx, &sub, d.eventsIn(&sub, batch), nil); err != nil {
-			return err
-		}
-		cursor = cursorOf(batch)
-		more = rawjson.IsTrue(batch, "hasMore") && cursor != nil
-	}
-	return d.update(ctx, &sub, func(sub *store.Subscription) error {
-		if bytes.Equal(sub.CatchUp, from) {
-			sub.CatchUp = nil
-		}
-		return nil
-	})
 }

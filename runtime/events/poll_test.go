@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
+	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
 // answering is a pipe to a server that has events, and gives every other request a result.
@@ -57,7 +59,7 @@ func newDriver(t *testing.T) *driver {
 		t.Fatal(err)
 	}
 	m := New(Options{Store: s, Audit: audit, Log: slog.New(slog.DiscardHandler)})
-	m.intake.redactor = func(string) (*redact.Redactor, error) { return redact.New(redact.Options{}) }
+	m.intake.redactor = func(context.Context, string) (*redact.Redactor, error) { return redact.New(redact.Options{}) }
 	return &driver{manager: m, wanted: w, id: leases[0].ID}
 }
 
@@ -148,4 +150,41 @@ func TestFailingPollKeepsToTheFloor(t *testing.T) {
 	if result, err := d.pass(t.Context()); err == nil || result.After != 5*time.Second {
 		t.Errorf("looks again after %v: %v", result.After, err)
 	}
+}
+
+func TestTruncatedPollGetsOneCatchUp(t *testing.T) {
+	d := newDriver(t)
+	batches := []string{
+		`{"cursor":"before"}`,
+		`{"cursor":"after","truncated":true,"events":[{"eventId":"2","name":"e"}]}`,
+		`{"cursor":"between","truncated":true,"events":[{"eventId":"1","name":"e"},{"eventId":"2","name":"e"}]}`,
+		`{"cursor":"after"}`,
+	}
+	server := &asked{answering: func(string) (batch string) {
+		batch, batches = batches[0], batches[1:]
+		return batch
+	}}
+	d.link = linkTo(nil)
+	d.link.pipe = server
+	for range 3 {
+		d.due = time.Time{}
+		if err := d.driveBy(t.Context(), schema.DeliveryPoll); err != nil {
+			t.Fatal(err)
+		}
+	}
+	wantStored(t, d, 2, `"after"`)
+	if want := []string{"", "before", "before", "after"}; !slices.Equal(server.cursors, want) {
+		t.Errorf("polled from %q, want %q", server.cursors, want)
+	}
+}
+
+// asked is a pipe that notes the cursor of each request.
+type asked struct {
+	answering
+	cursors []string
+}
+
+func (a *asked) Request(request *wire.Message, caller wire.Caller) wire.Cancel {
+	a.cursors = append(a.cursors, rawjson.GetText(request.Params, "cursor"))
+	return a.answering.Request(request, caller)
 }

@@ -120,8 +120,8 @@ func (r *receiver) receive(w http.ResponseWriter, request *http.Request) (sub *r
 		}
 		err = sub.admits(d)
 	}
-	if errors.Is(err, errBadServerSignature) {
-		r.doubtKeys(ctx, id)
+	if errors.Is(err, errBadServerSignature) || errors.Is(err, errBadTimestamp) {
+		r.doubt(ctx, id, err)
 	}
 	if err == nil && !r.withinRate(id) {
 		err = errRateLimited

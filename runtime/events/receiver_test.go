@@ -14,6 +14,19 @@ import (
 	"duduclaw.dev/duduclaw/schema/home"
 )
 
+// deliver signs a body as a server would that knows the subscription as "theirs".
+func deliver(d *driver, secret, messageID string, at time.Time, body string) (status int) {
+	signer, _ := webhooks.NewWebhook(secret)
+	signature, _ := signer.Sign(messageID, at, []byte(body))
+	request, answer := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body)), httptest.NewRecorder()
+	request.SetPathValue("id", d.id)
+	request.Header = http.Header{
+		"Webhook-Id": {messageID}, "Webhook-Timestamp": {fmt.Sprint(at.Unix())}, "Webhook-Signature": {signature}, "X-Mcp-Subscription-Id": {"theirs"},
+	}
+	d.manager.ServeHTTP(answer, request)
+	return answer.Code
+}
+
 func TestDeliveryIsPutOffUntilItCanBeStored(t *testing.T) {
 	d := newDriver(t)
 	d.manager.Follow(&home.Applied{})
@@ -24,16 +37,8 @@ func TestDeliveryIsPutOffUntilItCanBeStored(t *testing.T) {
 	}
 	want := func(when, body string, status int) {
 		t.Helper()
-		signer, _ := webhooks.NewWebhook(secretsOf(&sub)[0].Secret)
-		now := time.Now()
-		signature, _ := signer.Sign(when, now, []byte(body))
-		request, answer := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body)), httptest.NewRecorder()
-		request.SetPathValue("id", d.id)
-		request.Header = http.Header{
-			"Webhook-Id": {when}, "Webhook-Timestamp": {fmt.Sprint(now.Unix())}, "Webhook-Signature": {signature}, "X-Mcp-Subscription-Id": {"theirs"},
-		}
-		if d.manager.ServeHTTP(answer, request); answer.Code != status {
-			t.Errorf("%s: status %d, want %d", when, answer.Code, status)
+		if got := deliver(d, secretsOf(&sub)[0].Secret, when, time.Now(), body); got != status {
+			t.Errorf("%s: status %d, want %d", when, got, status)
 		}
 	}
 	const event = `{"eventId":"1","name":"e"}`

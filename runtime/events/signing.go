@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"duduclaw.dev/duduclaw/runtime/clock"
 	"duduclaw.dev/duduclaw/runtime/store"
 )
 
@@ -39,18 +40,28 @@ type signingSecret struct {
 	Until  time.Time `json:"until,omitzero"` // zero for the current one
 }
 
-func (s signingSecret) expired() bool { return !s.Until.IsZero() && time.Now().After(s.Until) }
+func (s signingSecret) expired() bool {
+	return !s.Until.IsZero() && clock.IsOver(s.Until, RotationGrace)
+}
+
+func (s signingSecrets) live() signingSecrets {
+	return slices.DeleteFunc(slices.Clone(s), signingSecret.expired)
+}
 
 func secretsOf(sub *store.Subscription) (secrets signingSecrets) {
 	_ = json.Unmarshal(sub.Secrets, &secrets) // there are none until a webhook is made
 	return secrets
 }
 
-// rotate gives a subscription a new secret, which its driver then gives to the server.
-func rotate(sub *store.Subscription) (err error) {
-	sub.Secrets, err = json.Marshal(secretsOf(sub).rotated())
-	sub.Webhook.RefreshNow = true
+func keepSecrets(sub *store.Subscription, secrets signingSecrets) (err error) {
+	sub.Secrets, err = json.Marshal(secrets)
 	return err
+}
+
+// rotate gives a subscription a new secret, which its driver then gives to the server.
+func rotate(sub *store.Subscription) error {
+	sub.Webhook.RefreshNow = true
+	return keepSecrets(sub, secretsOf(sub).rotated())
 }
 
 // Rotate replaces the signing secret of a webhook subscription. The old one is accepted for RotationGrace.
@@ -68,7 +79,7 @@ func Rotate(ctx context.Context, s *store.Store, id string) (store.Subscription,
 func (s signingSecrets) rotated() signingSecrets {
 	key := make([]byte, 32)
 	rand.Read(key)
-	old := slices.DeleteFunc(slices.Clone(s), signingSecret.expired)
+	old := s.live()
 	if len(old) > 0 {
 		old[0].Until = time.Now().Add(RotationGrace)
 	}
@@ -76,6 +87,7 @@ func (s signingSecrets) rotated() signingSecrets {
 }
 
 // verify checks a delivery's Standard Webhooks signature and timestamp.
+// Only one that is truly signed gets errBadTimestamp.
 func (s signingSecrets) verify(header http.Header, body []byte) error {
 	for _, secret := range s {
 		verifier, err := webhooks.NewWebhook(secret.Secret)
@@ -86,7 +98,9 @@ func (s signingSecrets) verify(header http.Header, body []byte) error {
 		case err == nil:
 			return nil
 		case errors.Is(err, webhooks.ErrMessageTooOld), errors.Is(err, webhooks.ErrMessageTooNew):
-			return errBadTimestamp
+			if verifier.VerifyIgnoringTimestamp(body, header) == nil {
+				return errBadTimestamp
+			}
 		}
 	}
 	return errBadSignature

@@ -61,7 +61,7 @@ func refreshTime(before time.Time) time.Time {
 	} else if grant <= 0 {
 		grant = afterLapse
 	}
-	return time.Now().Add(max(grant/2-rand.N(grant/10+1), time.Second/2)).Round(0) // by the wall clock, as the grant is
+	return time.Now().Add(max(grant/2-rand.N(grant/10+1), time.Second/2))
 }
 
 func (d *driver) subscribe(ctx context.Context, sub *store.Subscription) error {
@@ -102,10 +102,11 @@ func (d *driver) prepareCallback(ctx context.Context, sub *store.Subscription) e
 		if hook.URL != callback || hook.Termination != nil {
 			*hook = store.Webhook{URL: callback, Controls: hook.Controls}
 		}
-		if hook.ServerKeys = keys; sub.Secrets == nil {
-			return rotate(sub)
+		hook.ServerKeys = keys
+		if live := secretsOf(sub).live(); len(live) > 0 {
+			return keepSecrets(sub, live) // or a clock that is set back could revive an old one
 		}
-		return nil
+		return rotate(sub)
 	})
 	if err == nil && before.Webhook.URL != "" && before.Webhook.URL != callback {
 		d.manager.unsubscribe(ctx, d.link, &before)

@@ -164,8 +164,7 @@ func KeyActor(key string) string { return "key:" + key }
 // NextApprover is the role whose turn it is: a manager's first, unless nobody but the requester is one.
 func (a Admin) NextApprover(request store.InstallRequest) schema.Role {
 	for name, key := range a.Applied.Config.Keys {
-		expiry, _ := key.Expiry()
-		if request.Manager == "" && key.Role == schema.RoleManager && KeyActor(name) != request.Requester && (expiry.IsZero() || time.Now().Before(expiry)) {
+		if request.Manager == "" && key.Role == schema.RoleManager && KeyActor(name) != request.Requester && !key.Expired(time.Now()) {
 			return schema.RoleManager
 		}
 	}

@@ -47,7 +47,7 @@ func TestReplicasShareSubscriptions(t *testing.T) {
 		}
 		id := attendAs(t, s, a, "both", "old")["both"].ID
 		want("while they disagree", attendAs(t, s, b, "both", "new"), map[string]string{"both": "a", "old": "a", "new": "b"})
-		b.DeadBefore = time.Now()
+		b.IsDead = func(replica string, _ time.Time) bool { return replica == "a" }
 		leases := attendAs(t, s, b, "both", "new")
 		want("once a is dead", leases, map[string]string{"both": "b", "new": "b"})
 		if leases["both"].ID != id {

@@ -17,8 +17,8 @@ type Subscriber struct {
 	// Runs reports whether an agent is this replica's concern. One that runs
 	// other agents must not remove a subscription whose own host is restarting.
 	Runs func(agent string) bool
-	// The replicas that were last seen before this are dead.
-	DeadBefore time.Time
+	// IsDead, if set, judges each other replica by its last beat, which is by that replica's own clock.
+	IsDead func(replica string, beat time.Time) bool
 }
 
 // A Lease says who drives a subscription.
@@ -82,20 +82,27 @@ func (tx *Tx) callRoll(ctx context.Context, me Subscriber) (map[string][]string,
 	if err := tx.Serialize(ctx, "subscriptions"); err != nil {
 		return nil, err
 	}
-	if _, err := tx.exec(ctx, `DELETE FROM subscribers WHERE seen_at < $1`, micros(me.DeadBefore)); err != nil {
-		return nil, err
-	}
 	if _, err := tx.exec(ctx, `
 		INSERT INTO subscribers VALUES ($1, $2, $3)
 		ON CONFLICT (replica) DO UPDATE SET seen_at = excluded.seen_at, declares = excluded.declares`,
 		me.Replica, micros(time.Now()), strings.Join(append(slices.Sorted(maps.Keys(me.Declares)), me.Claims...), " ")); err != nil {
 		return nil, err
 	}
-	rows, err := queryAll(ctx, tx, func(row *[2]string) []any { return []any{&row[0], &row[1]} }, `SELECT replica, declares FROM subscribers`)
+	type row struct {
+		replica, declares string
+		beat              time.Time
+	}
+	rows, err := queryAll(ctx, tx, func(r *row) []any { return []any{&r.replica, &r.declares, (*micros)(&r.beat)} }, `SELECT replica, declares, seen_at FROM subscribers`)
 	declared := make(map[string][]string, len(me.Declares))
-	for _, row := range rows {
-		for digest := range strings.FieldsSeq(row[1]) {
-			declared[digest] = append(declared[digest], row[0])
+	for _, r := range rows {
+		if r.replica != me.Replica && me.IsDead != nil && me.IsDead(r.replica, r.beat) {
+			if _, err := tx.exec(ctx, `DELETE FROM subscribers WHERE replica = $1`, r.replica); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		for digest := range strings.FieldsSeq(r.declares) {
+			declared[digest] = append(declared[digest], r.replica)
 		}
 	}
 	return declared, err

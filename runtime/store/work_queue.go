@@ -80,10 +80,26 @@ func (s *Store) Standing(ctx context.Context, source string) (Standing, error) {
 	return s.Standing(ctx, source)
 }
 
+// RewindFirings is for a clock that was set back. It moves a source's firings that are yet to come,
+// the newest of which was seen at latest, to end now. They keep their distances.
+func (s *Store) RewindFirings(ctx context.Context, source string, latest time.Time) error {
+	now := time.Now()
+	_, err := s.exec(ctx, `UPDATE work SET fired_at = fired_at - $1 WHERE source = $2 AND fired_at > $3`, latest.Sub(now).Microseconds(), source, micros(now))
+	return err
+}
+
+// RestartSchedule has a responsibility's schedule go on from now, unless another replica has moved it on since last.
+func (s *Store) RestartSchedule(ctx context.Context, source string, last time.Time) error {
+	_, err := s.exec(ctx, moveSchedule, micros(time.Now()), source, micros(last))
+	return err
+}
+
+const moveSchedule = `UPDATE responsibilities SET woken_at = $1 WHERE source = $2 AND woken_at = $3`
+
 // WakeOnSchedule queues a wake, unless another replica has done so since last.
 func (s *Store) WakeOnSchedule(ctx context.Context, wake Work, last time.Time) error {
 	return s.Transact(ctx, func(tx *Tx) error {
-		ours, err := tx.exec(ctx, `UPDATE responsibilities SET woken_at = $1 WHERE source = $2 AND woken_at = $3`, micros(time.Now()), wake.Source, micros(last))
+		ours, err := tx.exec(ctx, moveSchedule, micros(time.Now()), wake.Source, micros(last))
 		if ours == 1 {
 			_, err = tx.AddWork(ctx, wake)
 		}

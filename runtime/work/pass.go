@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"duduclaw.dev/duduclaw/runtime/clock"
 	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema/home"
@@ -83,20 +84,30 @@ func (p *pass) step(ctx context.Context) (again bool, err error) {
 }
 
 func (p *pass) lookAgain(at time.Time) {
-	// Timers do not count the time that a laptop sleeps, so none is trusted for long.
-	wait := min(max(time.Until(at), time.Millisecond), 5*time.Minute)
+	wait := min(max(time.Until(at), time.Millisecond), clock.LongestTimer)
 	p.result.After = min(wait, cmp.Or(p.result.After, wait))
+}
+
+// firings lists when the source last fired, newest first. A clock that was set back must not hold it for as long.
+func (p *pass) firings(ctx context.Context, limit int) ([]time.Time, error) {
+	fired, err := p.Store.Firings(ctx, p.key, limit)
+	if len(fired) == 0 || !clock.IsAhead(fired[0]) {
+		return fired, err
+	} else if err := p.Store.RewindFirings(ctx, p.key, fired[0]); err != nil {
+		return nil, err
+	}
+	return p.Store.Firings(ctx, p.key, limit)
 }
 
 // checkBreaker reports whether the next piece may fire. One that an operator retried always may.
 func (p *pass) checkBreaker(ctx context.Context, next store.Work) (bool, error) {
-	fired, err := p.Store.Firings(ctx, p.key, breakerFirings)
+	fired, err := p.firings(ctx, breakerFirings)
 	if len(fired) < breakerFirings || fired[0].Sub(fired[breakerFirings-1]) >= breakerTime || time.Since(fired[0]) >= breakerTime {
 		return err == nil, err
 	}
 	until := fired[0].Add(breakerTime)
 	p.result.State = reconcile.Reconciling
-	p.result.Reason = fmt.Sprintf("fired %d times in a minute, so it is held back until %s; its firings wait in the queue", breakerFirings, clock(until))
+	p.result.Reason = fmt.Sprintf("fired %d times in a minute, so it is held back until %s; its firings wait in the queue", breakerFirings, inUTC(until))
 	p.result.Fix = fmt.Sprintf(`if it fires too often, narrow it; "duduclaw work list --source %s" shows what waits`, p.key)
 	p.lookAgain(until)
 	if last, _ := p.holds.Swap(p.key, until); last != until {
@@ -106,7 +117,7 @@ func (p *pass) checkBreaker(ctx context.Context, next store.Work) (bool, error) 
 	return next.Attempt > 1, nil
 }
 
-func clock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 MST") }
+func inUTC(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 MST") }
 
 // retire drops the work of a source that is not to run here.
 func (q *Queue) retire(ctx context.Context, s source) (reconcile.Result, error) {
@@ -119,7 +130,8 @@ func (q *Queue) retire(ctx context.Context, s source) (reconcile.Result, error) 
 	reason, result := "undeclared", reconcile.Result{Gone: true}
 	switch {
 	case s.declared:
-		reason, result = "ended", reconcile.Result{State: reconcile.Ready, Reason: "ended at " + clock(s.end())}
+		reason, result = "ended", reconcile.Result{State: reconcile.Ready, Reason: "ended at " + inUTC(s.end())}
+		result.After = clock.LongestTimer // in case the clock is ahead, and is put right
 	case s.agent != "" && !s.Runs(s.agent):
 		if reason = "agent_on_another_host"; shared {
 			return reconcile.Result{}, nil

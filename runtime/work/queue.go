@@ -16,6 +16,7 @@ import (
 
 	"duduclaw.dev/duduclaw/bridge/redact"
 	"duduclaw.dev/duduclaw/runtime/approval"
+	"duduclaw.dev/duduclaw/runtime/clock"
 	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema/home"
@@ -68,25 +69,30 @@ func (q *Queue) Run(ctx context.Context) error {
 	q.ctx = ctx
 	defer q.runs.Wait()
 	q.runs.Go(func() { q.watch(ctx) })
+	prune := func() { q.report(ctx, "delete old work", q.Store.PruneWork(ctx, time.Now().Add(-retention))) }
+	q.runs.Go(func() { clock.KeepPruning(ctx, prune) })
 	return q.loop.Run(ctx)
+}
+
+// report logs a chore's failure, unless that is an outage of the store, which others report.
+func (q *Queue) report(ctx context.Context, chore string, err error) {
+	if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrUnavailable) {
+		q.Log.Error("cannot "+chore, "error", err)
+	}
 }
 
 // watch looks over the queue when it changes, and now and then while a replica could die unnoticed.
 func (q *Queue) watch(ctx context.Context) {
 	const rest, whileBusy, whileIdle = 50 * time.Millisecond, 5 * time.Second, time.Hour
 	changes, answers := q.Store.Watch(ctx, store.TopicWork), q.Store.Watch(ctx, store.TopicApprovals)
-	for pruned := (time.Time{}); ctx.Err() == nil; sleep.For(ctx, rest) { // the rest keeps a flood of events from being one of queries
+	for ; ctx.Err() == nil; sleep.For(ctx, rest) { // the rest keeps a flood of events from being one of queries
 		running, err := Reap(ctx, q.Store, q.Audit)
 		sources, listErr := q.Store.WaitingSources(ctx)
 		for _, source := range sources {
 			q.loop.Enqueue(source)
 		}
-		if err = cmp.Or(err, listErr); err == nil && time.Since(pruned) >= whileIdle {
-			pruned, err = time.Now(), q.Store.PruneWork(ctx, time.Now().Add(-retention))
-		}
-		if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrUnavailable) {
-			q.Log.Error("cannot look over the queue of work", "error", err)
-		}
+		err = cmp.Or(err, listErr)
+		q.report(ctx, "look over the queue of work", err)
 		pause := whileIdle
 		if running > 0 || err != nil {
 			pause = whileBusy

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"duduclaw.dev/duduclaw/runtime/clock"
 	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema"
@@ -35,7 +36,7 @@ func (p *pass) checkResponsibility(ctx context.Context, next store.Work) (bool, 
 		return running == 0, nil
 	}
 	perDay := cmp.Or(p.responsibility.MaxRunsPerDay, 96)
-	fired, err := p.Store.Firings(ctx, p.key, perDay)
+	fired, err := p.firings(ctx, perDay)
 	if len(fired) == 0 {
 		return err == nil, err
 	}
@@ -46,7 +47,7 @@ func (p *pass) checkResponsibility(ctx context.Context, next store.Work) (bool, 
 	if !time.Now().Before(until) {
 		return true, nil
 	}
-	p.result.Reason = fmt.Sprintf("a wake waits until %s, for %s", clock(until), limit)
+	p.result.Reason = fmt.Sprintf("a wake waits until %s, for %s", inUTC(until), limit)
 	p.lookAgain(until)
 	return false, nil
 }
@@ -56,12 +57,16 @@ func (p *pass) keepSchedule(ctx context.Context, last time.Time) error {
 	if p.responsibility.Schedule == nil {
 		return nil
 	}
+	if clock.IsAhead(last) {
+		p.lookAgain(time.Now())
+		return p.Store.RestartSchedule(ctx, p.key, last)
+	}
 	due, err := p.responsibility.Schedule.Next(last)
 	if err != nil {
 		return err
 	}
 	if p.lookAgain(due); time.Now().Before(due) {
-		p.result.Reason = "next scheduled for " + clock(due)
+		p.result.Reason = "next scheduled for " + inUTC(due)
 		return nil
 	}
 	wake := p.work()
