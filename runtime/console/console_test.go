@@ -230,6 +230,17 @@ func TestSessionsEnd(t *testing.T) {
 	}
 }
 
+func TestThrottledSignInSaysWhenToTryAgain(t *testing.T) {
+	f := newFixture(t)
+	w := f.send("POST", local+"/login", "key=wrong")
+	for tries := 1; w.Code == http.StatusUnauthorized && tries < 1000; tries++ {
+		w = f.send("POST", local+"/login", "key=wrong")
+	}
+	if w.Code != http.StatusTooManyRequests || w.Header().Get("Retry-After") == "" || !strings.Contains(w.Body.String(), `name="key"`) {
+		t.Errorf("status %d, headers %v\n%s", w.Code, w.Header(), w.Body)
+	}
+}
+
 func TestClockJumpProlongsNoSessionOrLink(t *testing.T) {
 	for _, jump := range []time.Duration{24 * time.Hour, -24 * time.Hour} {
 		f := newFixture(t)

@@ -159,7 +159,7 @@ func (v *visit) waitingAt(path string) int {
 func (v *visit) fail(cause error) {
 	status := statusOf(cause)
 	name, title, page := "problem", "That did not work", any(cause)
-	if status == http.StatusUnauthorized {
+	if status == http.StatusUnauthorized || status == http.StatusTooManyRequests {
 		form := loginForm{Next: landing(v.path()), Resumable: true}
 		if !errors.Is(cause, errSignedOut) {
 			form = loginForm{Problem: cause.Error(), Next: v.r.PostFormValue("next")}

@@ -14,10 +14,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"duduclaw.dev/duduclaw/runtime/clock"
+	"duduclaw.dev/duduclaw/runtime/gateway"
 	"duduclaw.dev/duduclaw/runtime/ops"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/runtime/watch"
@@ -107,7 +109,10 @@ func (v *visit) login() error {
 		return refusalf(http.StatusUnauthorized, "enter your key")
 	}
 	person, err := v.Gateway.Identify(key)
-	if err != nil {
+	if seconds := gateway.RetryAfter(err); seconds > 0 {
+		v.w.Header().Set("Retry-After", strconv.Itoa(seconds))
+		return refusal{http.StatusTooManyRequests, err}
+	} else if err != nil {
 		return refusal{http.StatusUnauthorized, err}
 	}
 	return v.openSession(store.Pass{Key: person.Name}, ops.KeyActor(person.Name), key)

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"net/http"
 
 	"duduclaw.dev/duduclaw/schema"
@@ -45,3 +46,11 @@ func (g *Gateway) CheckOrigin(r *http.Request) error { return g.terms.Load().ori
 
 // Refuse answers with an error of Identify, Authorize or CheckOrigin, under the status that it calls for.
 func Refuse(w http.ResponseWriter, err error) { refuse(w, nil, err) }
+
+// RetryAfter is the seconds to wait after an error of Identify that comes from a rate limit, and otherwise 0.
+func RetryAfter(err error) int {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		return r.retryAfter
+	}
+	return 0
+}
