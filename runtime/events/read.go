@@ -14,17 +14,37 @@ import (
 // Read calls each with the stored events, oldest first. With follow it goes on
 // to those that any replica stores later, through any outage, until ctx ends.
 func Read(ctx context.Context, s *store.Store, filter store.EventFilter, follow bool, each func(store.Event) error) error {
-	const page = 500
-	var stored <-chan struct{}
-	if follow {
-		stored = s.Watch(ctx, store.TopicEvents)
+	if !follow {
+		return readStored(ctx, s, &filter, each)
 	}
-	for {
-		if filter.Limit == 0 {
-			filter.Limit, filter.Oldest = page, true
+	for stored := s.Watch(ctx, store.TopicEvents); ; {
+		last, err := s.LastEventSeq(ctx)
+		if err == nil {
+			err = readStored(ctx, s, &filter, each)
 		}
-		events, err := s.Events(ctx, filter)
-		if err != nil && (!follow || !errors.Is(err, store.ErrUnavailable) && ctx.Err() == nil) {
+		if err == nil {
+			filter.After = max(filter.After, last) // or a filter that seldom matches would search the same events again
+		} else if !errors.Is(err, store.ErrUnavailable) && ctx.Err() == nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-stored:
+		}
+	}
+}
+
+// readStored reads up to the newest event, and leaves the filter at what comes after those that it has read.
+func readStored(ctx context.Context, s *store.Store, filter *store.EventFilter, each func(store.Event) error) error {
+	const page = 500
+	for {
+		query := *filter
+		if filter.Limit == 0 {
+			query.Limit, query.Oldest = page, true
+		}
+		events, err := s.Events(ctx, query)
+		if err != nil {
 			return err
 		}
 		for _, event := range events {
@@ -33,19 +53,8 @@ func Read(ctx context.Context, s *store.Store, filter store.EventFilter, follow 
 			}
 			filter.After = event.Seq
 		}
-		more := filter.Oldest && len(events) == page
-		if err == nil {
-			filter.Limit = 0
-		}
-		if more {
-			continue
-		} else if !follow {
+		if filter.Limit = 0; !query.Oldest || len(events) < page {
 			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-stored:
 		}
 	}
 }

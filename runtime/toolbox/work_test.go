@@ -55,6 +55,7 @@ func TestAutomationsAndOwnEvents(t *testing.T) {
 		}
 		nova.call("events_list", `{"limit":1}`, `[{"seq":2,`)
 		nova.call("events_list", `{"limit":1,"after":0}`, `9007199254740993}}]`)
+		nova.call("events_list", `{"after":5000000000}`, `"events":[]`)
 		orion.call("events_list", `{}`, `"events":[]`)
 	})
 }
