@@ -17,6 +17,7 @@ type recorder struct {
 	dir     string
 	commits chan string
 	busy    atomic.Bool
+	onRead  func(content string) // may be nil
 }
 
 func (r *recorder) Busy() string {
@@ -33,6 +34,9 @@ func (r *recorder) Read(context.Context) func() Outcome {
 	for _, name := range []string{"a.cue", "sub/b.cue"} {
 		data, _ := os.ReadFile(filepath.Join(r.dir, name))
 		content = append(content, data...)
+	}
+	if r.onRead != nil {
+		r.onRead(string(content))
 	}
 	return func() Outcome {
 		r.commits <- string(content)
@@ -171,4 +175,64 @@ func TestChangeWaitsWhileTheSubjectIsBusy(t *testing.T) {
 	s.await("waiting: busy")
 	s.busy.Store(false)
 	s.await("2", "waiting: busy")
+}
+
+func TestWhatChangesWhileItIsReadIsNeverCommitted(t *testing.T) {
+	s := newScene(t)
+	next := map[string]string{"": "half", "half": "whole"}
+	var written time.Time
+	s.onRead = func(content string) {
+		if more, unfinished := next[content]; unfinished {
+			s.write("a.cue", more)
+			written = time.Now()
+		}
+	}
+	s.write("a.cue", "")
+	s.start(true)
+	s.await("whole", "waiting: the config keeps changing")
+	if quiet := time.Since(written); quiet < QuietPeriod {
+		t.Errorf("committed %v after the last write", quiet)
+	}
+}
+
+func TestEventThatChangesNoConfigCommitsNothing(t *testing.T) {
+	s := newScene(t)
+	s.write("a.cue", "1")
+	s.start(true)
+	s.await("1")
+	s.write("notes.txt", "x")
+	s.check(os.Chmod(s.path("a.cue"), 0o400))
+	time.Sleep(3 * QuietPeriod)
+	s.write("sub/b.cue", "b")
+	s.await("1b")
+}
+
+// Polling would hide a lost watch from the tests above, so this one has none.
+func TestAnyEventInADirectoryIsAHintAlsoOnceItIsReplaced(t *testing.T) {
+	s := newScene(t)
+	s.write("a.cue", "1")
+	w := NewConfig(s.dir, s.recorder, slog.New(slog.DiscardHandler))
+	defer w.Close()
+	for how, replace := range map[string]func() error{
+		"as it was": func() error { return nil },
+		"removed":   func() error { return os.RemoveAll(s.dir) },
+		"renamed":   func() error { return os.Rename(s.dir, s.dir+".old") },
+	} {
+		s.check(replace())
+		s.write("a.cue", "2")
+		for quiet := false; !quiet; { // until the events of that are spent
+			w.look()
+			select {
+			case <-w.hints.pending:
+			case <-time.After(2 * QuietPeriod):
+				quiet = true
+			}
+		}
+		s.write("..data_tmp", how)
+		select {
+		case <-w.hints.pending:
+		case <-time.After(time.Minute):
+			t.Fatalf("the directory %s gives no hint", how)
+		}
+	}
 }
