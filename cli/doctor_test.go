@@ -65,6 +65,33 @@ agents: gem: {runtime: "gemini", workspace: "gem", servers: test: {}}`, rig.Free
 	rig.WantText(t, r.Try("", "doctor").Stdout, "error    keys", "fix: restore")
 }
 
+func TestDoctorAsksOnceForGrantsThatAreAlike(t *testing.T) {
+	t.Parallel()
+	r, _ := doctorRig(t, `
+secrets: {good: env: "GOOD", bad: env: "BAD"}
+servers: test: command: "guarded"
+agents: [string]: servers: test: env: KEY: secret: *"good" | "bad"
+agents: {ada: {}, bob: {}, cy: {}, dee: servers: test: env: KEY: secret: "bad"}`,
+		map[string]string{"guarded": `echo "$DUDUCLAW_AGENT_ID" >> "$HOME/started"; [ "$KEY" = right-key ] && exec testserver`})
+	r.Env = append(r.Env, "GOOD=right-key", "BAD=wrong-key")
+	r.Apply()
+	rig.WantText(t, r.Try("", "doctor").Stdout, "ok       server     ada/test, and 2 grants like it: lists its tools", "error    server     dee/test: ")
+	started, err := os.ReadFile(filepath.Join(r.Config, "../started"))
+	r.Check(err)
+	rig.WantText(t, string(started), "ada", "dee", "!bob", "!cy")
+}
+
+func TestDoctorFindsToolsThatTheLockHidesAtOnce(t *testing.T) {
+	t.Parallel()
+	r, _ := doctorRig(t, `servers: test: command: "testserver", agents: nova: servers: test: {}`, nil)
+	r.Run("lock")
+	locked, err := os.ReadFile(filepath.Join(r.Config, "duduclaw.lock"))
+	r.Check(err)
+	r.Write("duduclaw.lock", strings.Replace(string(locked), `"echo"`, `"earlier"`, 1))
+	r.Apply()
+	rig.WantText(t, r.Try("", "doctor").Stdout, "error    drift      lock nova/test: 1 tool hidden", `fix: run "duduclaw lock"`)
+}
+
 func TestDoctorLooksWhereClientsKeepEntries(t *testing.T) {
 	t.Parallel()
 	r, _ := doctorRig(t, `

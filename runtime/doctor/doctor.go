@@ -16,6 +16,7 @@ import (
 
 	"duduclaw.dev/duduclaw/bridge"
 	"duduclaw.dev/duduclaw/runtime/ops"
+	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/schema/home"
 )
 
@@ -71,13 +72,13 @@ func Examine(ctx context.Context, inspector ops.Inspector, opener *bridge.Opener
 		return e.findings
 	}
 	status := inspector.Status(ctx)
+	servers := e.servers(ctx, status.Conditions) // early, as drift is judged by what they list now
 	e.check("keys", "the identity opens every agent's secrets", func() { e.keys(status) })
 	e.check("modes", "only you can read the home", e.modes)
 	e.check("binary", "entries name "+e.applied.Binary, func() { e.binary(inspector.Applier.Binary.Path) })
 	e.check("drift", "the home holds what the config declares", func() { e.drift(ctx, inspector.Applier, status) })
 	e.check("clients", "no entry bypasses the gate, and no setting hides ours", e.clients)
-	e.servers(ctx, status.Conditions)
-	return e.findings
+	return append(e.findings, servers...)
 }
 
 func (e *examination) keys(status *ops.Status) {
@@ -137,8 +138,10 @@ func (e *examination) drift(ctx context.Context, applier ops.Applier, status *op
 			e.note(Error, "drift", `see "duduclaw plan", and then apply`, "%s", problem)
 		}
 	}
-	for _, c := range status.Conditions {
-		if c.Kind != ops.SignInKind && c.State.IsStuck() {
+	hidden, _ := ops.LockDrift(e.home, e.applied) // a failure is among the problems
+	earlier := slices.DeleteFunc(status.Conditions, func(c reconcile.Condition) bool { return c.Kind == ops.SignInKind || c.Kind == ops.LockKind })
+	for _, c := range append(earlier, hidden...) {
+		if c.State.IsStuck() {
 			e.note(Error, "drift", cmp.Or(c.Fix, `see "duduclaw status"`), "%s %s: %s", c.Kind, c.Key, c.Reason)
 		}
 	}

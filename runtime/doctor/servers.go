@@ -15,6 +15,7 @@ import (
 	"duduclaw.dev/duduclaw/bridge/stdio"
 	"duduclaw.dev/duduclaw/runtime/ops"
 	"duduclaw.dev/duduclaw/runtime/reconcile"
+	"duduclaw.dev/duduclaw/schema/text"
 )
 
 const (
@@ -22,8 +23,8 @@ const (
 	serverTimeout = time.Minute // leaves a launcher such as npx time to fetch its server
 )
 
-// servers asks each server as each agent, since each may have credentials of its own.
-func (e *examination) servers(ctx context.Context, conditions []reconcile.Condition) {
+// servers asks each server once for each way in which it is granted.
+func (e *examination) servers(ctx context.Context, conditions []reconcile.Condition) (found []Finding) {
 	signedOut := make(map[string]reconcile.Condition)
 	for _, c := range conditions {
 		if c.Kind == ops.SignInKind && c.State.IsStuck() {
@@ -33,8 +34,9 @@ func (e *examination) servers(ctx context.Context, conditions []reconcile.Condit
 	var findings []*Finding
 	var asking errgroup.Group
 	asking.SetLimit(serversAtOnce)
-	for _, agent := range e.agents() {
-		for _, server := range slices.Sorted(maps.Keys(e.applied.Config.Agents[agent].Servers)) {
+	for _, server := range slices.Sorted(maps.Keys(e.applied.Config.Servers)) {
+		for _, alike := range ops.AgentsAlike(&e.applied.Config, server) {
+			agent := alike[0]
 			if c, out := signedOut[agent+"/"+server]; out {
 				findings = append(findings, &Finding{Error, "sign-in", c.Key + ": " + c.Reason, cmp.Or(c.Fix, "duduclaw login "+agent+" "+server)})
 				continue
@@ -43,15 +45,24 @@ func (e *examination) servers(ctx context.Context, conditions []reconcile.Condit
 			findings = append(findings, finding)
 			asking.Go(func() error {
 				*finding = e.server(ctx, agent, server)
-				finding.Message = agent + "/" + server + ": " + finding.Message
+				finding.Message = describeGrants(alike, server) + ": " + finding.Message
 				return nil
 			})
 		}
 	}
 	_ = asking.Wait() // a failure is a finding
 	for _, finding := range findings {
-		e.findings = append(e.findings, *finding)
+		found = append(found, *finding)
 	}
+	return found
+}
+
+func describeGrants(agents []string, server string) string {
+	first := agents[0] + "/" + server
+	if len(agents) == 1 {
+		return first
+	}
+	return fmt.Sprintf("%s, and %s like it", first, text.Count(len(agents)-1, "grant"))
 }
 
 func (e *examination) server(ctx context.Context, agent, name string) Finding {

@@ -7,13 +7,11 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 
 	"duduclaw.dev/duduclaw/compiler/load"
 	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema/home"
-	"duduclaw.dev/duduclaw/schema/policy"
 	"duduclaw.dev/duduclaw/schema/text"
 )
 
@@ -112,7 +110,7 @@ func (i Inspector) conditions(ctx context.Context, applied *home.Applied) ([]rec
 			failure = cmp.Or(failure, err)
 		}
 	}
-	drift, err := lockDrift(i.Applier.Home, applied)
+	drift, err := LockDrift(i.Applier.Home, applied)
 	conditions = append(conditions, drift...)
 	slices.SortFunc(conditions, func(a, b reconcile.Condition) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Key, b.Key))
@@ -126,35 +124,4 @@ func ProbeSignIns(h *home.Home, s *store.Store) Probe {
 		signIns, err := SignIns(ctx, h, s, &applied.Config)
 		return append(slices.DeleteFunc(conditions, func(c reconcile.Condition) bool { return c.Kind == SignInKind }), signIns...), err
 	}
-}
-
-// lockDrift finds the servers that last listed tools which the lock file hides.
-func lockDrift(h *home.Home, applied *home.Applied) (conditions []reconcile.Condition, err error) {
-	const longest = 200
-	for server, id := range applied.Pins {
-		pins, err := h.ReadPins(id)
-		if err != nil {
-			return conditions, err
-		}
-		for agent, declared := range applied.Config.Agents {
-			if _, granted := declared.Servers[server]; !granted {
-				continue
-			}
-			var hidden []string
-			listed, _ := h.ReadListing(agent, server) // there is none until the agent has listed its tools
-			for name, tool := range listed {
-				if pin := pins.Tools.Check(name, tool.Digest); pin == policy.PinMissing || pin == policy.PinChanged {
-					hidden = append(hidden, name)
-				}
-			}
-			if slices.Sort(hidden); len(hidden) > 0 {
-				conditions = append(conditions, reconcile.Condition{
-					Kind: "lock", Key: agent + "/" + server, State: reconcile.Stalled, Revision: applied.Revision,
-					Reason: fmt.Sprintf("%s hidden, as new or changed since the lock: %s", text.Count(len(hidden), "tool"), text.Clip(strings.Join(hidden, ", "), longest)),
-					Fix:    `run "duduclaw lock", review what it changes, and apply`,
-				})
-			}
-		}
-	}
-	return conditions, nil
 }

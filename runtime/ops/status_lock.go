@@ -1,0 +1,53 @@
+package ops
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"duduclaw.dev/duduclaw/runtime/reconcile"
+	"duduclaw.dev/duduclaw/schema/home"
+	"duduclaw.dev/duduclaw/schema/lockfile"
+	"duduclaw.dev/duduclaw/schema/policy"
+	"duduclaw.dev/duduclaw/schema/text"
+)
+
+// LockKind is the kind of the conditions of LockDrift, whose key is "agent/server".
+const LockKind = "lock"
+
+// LockDrift finds the servers that last listed tools which the lock file hides.
+func LockDrift(h *home.Home, applied *home.Applied) (conditions []reconcile.Condition, err error) {
+	const longest = 200
+	agents := slices.Sorted(maps.Keys(applied.Config.Agents))
+	for _, server := range slices.Sorted(maps.Keys(applied.Pins)) {
+		pins, err := h.ReadPins(applied.Pins[server])
+		if err != nil {
+			return conditions, err
+		}
+		for _, agent := range agents {
+			if _, granted := applied.Config.Agents[agent].Servers[server]; !granted {
+				continue
+			}
+			listed, _ := h.ReadListing(agent, server) // there is none until the agent has listed its tools
+			if hidden := hiddenTools(listed, pins.Tools); len(hidden) > 0 {
+				conditions = append(conditions, reconcile.Condition{
+					Kind: LockKind, Key: agent + "/" + server, State: reconcile.Stalled, Revision: applied.Revision,
+					Reason: fmt.Sprintf("%s hidden, as new or changed since the lock: %s", text.Count(len(hidden), "tool"), text.Clip(strings.Join(hidden, ", "), longest)),
+					Fix:    `run "duduclaw lock", review what it changes, and apply`,
+				})
+			}
+		}
+	}
+	return conditions, nil
+}
+
+func hiddenTools(listed, locked lockfile.Tools) (hidden []string) {
+	for name, tool := range listed {
+		if pin := locked.Check(name, tool.Digest); pin == policy.PinMissing || pin == policy.PinChanged {
+			hidden = append(hidden, name)
+		}
+	}
+	slices.Sort(hidden)
+	return hidden
+}
