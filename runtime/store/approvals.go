@@ -84,8 +84,10 @@ type ApprovalFilter struct {
 
 // Approvals lists requests, newest first.
 func (s *Store) Approvals(ctx context.Context, filter ApprovalFilter) ([]Approval, error) {
-	return queryAll(ctx, s, s.approvalFields, `SELECT `+approvalColumns+` FROM approvals
-		WHERE $1 IN ('', agent) AND $2 IN ('', status) ORDER BY created_at DESC LIMIT $3`, filter.Agent, filter.Status, rowLimit(filter.Limit))
+	var picked criteria
+	picked.equal("agent", filter.Agent)
+	picked.equal("status", string(filter.Status))
+	return queryAll(ctx, s, s.approvalFields, `SELECT `+approvalColumns+` FROM approvals`+picked.where()+` ORDER BY created_at DESC`+rowLimit(filter.Limit), picked.args...)
 }
 
 // EndApproval gives a pending request its final status, and reports whether it was pending.

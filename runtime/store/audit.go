@@ -101,7 +101,7 @@ func (s *Store) ReadAudit(ctx context.Context, filter home.AuditFilter, follow b
 		}, statement, args...)
 	}
 	err = read(fmt.Sprintf(`SELECT seq, host, line FROM (
-		SELECT * FROM audit_records WHERE seq <= $1 AND %s ORDER BY written_at DESC, seq DESC LIMIT %d
+		SELECT * FROM audit_records WHERE seq <= $1 AND %s ORDER BY written_at DESC, seq DESC%s
 	) AS newest ORDER BY written_at, seq`, where, rowLimit(filter.Limit)))
 	for follow && err == nil && ctx.Err() == nil {
 		select {

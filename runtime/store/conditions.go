@@ -36,11 +36,11 @@ func (s *Store) SaveConditions(ctx context.Context, conditions []reconcile.Condi
 
 func (tx *Tx) saveCondition(ctx context.Context, c reconcile.Condition) error {
 	if c.State == "" {
-		_, err := tx.exec(ctx, `DELETE FROM conditions WHERE kind = $1 AND name = $2`, c.Kind, c.Key)
+		_, err := tx.execOften(ctx, `DELETE FROM conditions WHERE kind = $1 AND name = $2`, c.Kind, c.Key)
 		return err
 	}
 	// A reason may quote a server, and PostgreSQL takes neither a NUL nor broken UTF-8.
-	_, err := tx.exec(ctx, `
+	_, err := tx.execOften(ctx, `
 		INSERT INTO conditions VALUES ($1, $2, $3, $4, $5, $6, $7)
 		ON CONFLICT (kind, name) DO UPDATE SET
 			since = CASE WHEN conditions.state = excluded.state THEN conditions.since ELSE excluded.since END,

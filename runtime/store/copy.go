@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"duduclaw.dev/duduclaw/schema/home"
 )
 
 // fillFrom copies a snapshot of another store into this one, which must be empty.
@@ -17,6 +19,8 @@ func (s *Store) fillFrom(ctx context.Context, source *Store) (rows int, err erro
 	from, err := source.database(ctx)
 	if err != nil {
 		return 0, err
+	} else if !from.postgres && !s.Shared() {
+		return fillSQLite(ctx, s.home, source.home)
 	}
 	snapshot := &Tx{db: from}
 	if snapshot.Tx, err = from.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}); err != nil {
@@ -29,23 +33,46 @@ func (s *Store) fillFrom(ctx context.Context, source *Store) (rows int, err erro
 			return 0, err
 		}
 	}
-	tables, err := snapshot.dataTables(ctx)
+	err = s.Transact(ctx, func(tx *Tx) (err error) {
+		rows, err = tx.fillTables(ctx, func(table string) (int, error) { return tx.copyTable(ctx, snapshot, table) })
+		return err
+	})
+	return rows, err
+}
+
+// fillSQLite leaves the copying to SQLite, which moves rows and indexes without decoding them.
+func fillSQLite(ctx context.Context, to, from *home.Home) (rows int, err error) {
+	target := At(to, "") // a pool of its own, as the attachment lasts as long as its connection
+	defer target.Close()
+	err = target.Transact(ctx, func(tx *Tx) error {
+		// The first read starts the snapshot, and it ends with the transaction.
+		if _, err := tx.exec(ctx, `ATTACH $1 AS source`, sqliteURL(from, "mode=ro")); err != nil {
+			return err
+		}
+		rows, err = tx.fillTables(ctx, func(table string) (int, error) {
+			copied, err := tx.exec(ctx, `INSERT INTO main.`+table+` SELECT * FROM source.`+table)
+			return int(copied), err
+		})
+		return err
+	})
+	return rows, err
+}
+
+func (tx *Tx) fillTables(ctx context.Context, fill func(table string) (rows int, err error)) (rows int, err error) {
+	tables, err := tx.dataTables(ctx)
 	if err != nil {
 		return 0, err
 	}
-	err = s.Transact(ctx, func(tx *Tx) error {
-		for _, table := range tables {
-			if err := tx.claimEmpty(ctx, table); err != nil {
-				return err
-			}
-			copied, err := tx.copyTable(ctx, snapshot, table)
-			if rows += copied; err != nil {
-				return fmt.Errorf("table %s: %w", table, err)
-			}
+	for _, table := range tables {
+		if err := tx.claimEmpty(ctx, table); err != nil {
+			return 0, err
 		}
-		return nil
-	})
-	return rows, err
+		copied, err := fill(table)
+		if rows += copied; err != nil {
+			return 0, fmt.Errorf("table %s: %w", table, err)
+		}
+	}
+	return rows, nil
 }
 
 // dataTables lists the tables that the migrations made, in that order, but

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 )
@@ -19,19 +18,18 @@ type EventFilter struct {
 
 // Events lists events, oldest first.
 func (s *Store) Events(ctx context.Context, filter EventFilter) ([]Event, error) {
-	where, args := "seq > $1", []any{filter.After}
-	and := func(applies bool, test string, value any) {
-		if applies {
-			args = append(args, value)
-			where += fmt.Sprintf(" AND %s $%d", test, len(args))
-		}
+	var picked criteria
+	picked.and("seq > %s", filter.After)
+	picked.equal("agent", filter.Agent)
+	picked.equal("server", filter.Server)
+	picked.equal("subscription", filter.Subscription)
+	picked.equal("name", filter.Name)
+	if filter.Suspicious {
+		picked.tests = append(picked.tests, "suspicious") // as its index has it
 	}
-	and(filter.Agent != "", "agent =", filter.Agent)
-	and(filter.Server != "", "server =", filter.Server)
-	and(filter.Subscription != "", "subscription =", filter.Subscription)
-	and(filter.Name != "", "name =", filter.Name)
-	and(filter.Suspicious, "suspicious =", true)
-	and(!filter.Since.IsZero(), "received_at >=", micros(filter.Since))
+	if !filter.Since.IsZero() {
+		picked.and("received_at >= %s", micros(filter.Since))
+	}
 	order := "DESC"
 	if filter.Oldest {
 		order = "ASC"
@@ -40,9 +38,9 @@ func (s *Store) Events(ctx context.Context, filter EventFilter) ([]Event, error)
 		return []any{&e.Seq, &e.SubscriptionID, &e.ID, &e.Agent, &e.Subscription, &e.Server, &e.Name, &e.Lane,
 			(*micros)(&e.OccurredAt), (*micros)(&e.ReceivedAt), &e.Suspicious, &e.Truncated, (*[]byte)(&e.Data)}
 	}
-	events, err := queryAll(ctx, s, fields, fmt.Sprintf(`
+	events, err := queryAll(ctx, s, fields, `
 		SELECT seq, subscription_id, event_id, agent, subscription, server, name, lane, occurred_at, received_at, suspicious, truncated, data
-		FROM events WHERE %s ORDER BY seq %s LIMIT %d`, where, order, rowLimit(filter.Limit)), args...)
+		FROM events`+picked.where()+` ORDER BY seq `+order+rowLimit(filter.Limit), picked.args...)
 	if !filter.Oldest {
 		slices.Reverse(events)
 	}

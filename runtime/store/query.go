@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 )
@@ -75,12 +74,39 @@ func queryOne[T any](ctx context.Context, q querier, fields func(*T) []any, stat
 // column is the fields of a query with one column.
 func column[T any](value *T) []any { return []any{value} }
 
-// rowLimit is the argument for a LIMIT, where 0 means all.
-func rowLimit(limit int) int64 {
-	if limit == 0 {
-		return math.MaxInt64
+// A criteria builds a WHERE clause of only the tests that apply, since a database
+// uses no index for a test that an argument switches off.
+type criteria struct {
+	tests []string
+	args  []any
+}
+
+// and adds a test, in which %s stands for the value.
+func (c *criteria) and(test string, value any) {
+	c.args = append(c.args, value)
+	c.tests = append(c.tests, fmt.Sprintf(test, placeholders(len(c.args), 1)))
+}
+
+// equal adds a test of a column, unless value is empty.
+func (c *criteria) equal(column, value string) {
+	if value != "" {
+		c.and(column+" = %s", value)
 	}
-	return int64(limit)
+}
+
+func (c *criteria) where() string {
+	if c.tests == nil {
+		return ""
+	}
+	return " WHERE " + strings.Join(c.tests, " AND ")
+}
+
+// rowLimit is a LIMIT clause, or none for 0.
+func rowLimit(limit int) string {
+	if limit == 0 {
+		return ""
+	}
+	return fmt.Sprint(" LIMIT ", limit)
 }
 
 // micros is a time as a BIGINT column, in which 0 is the zero time. Pass

@@ -14,9 +14,9 @@ func (s *Store) KeepOriginals(ctx context.Context, agent string, originals map[s
 		}
 		for marker, original := range originals {
 			// A marker stands for one text, so a known one needs no sealing again.
-			known, err := tx.exec(ctx, `UPDATE redacted_originals SET expires_at = $3 WHERE agent = $1 AND marker = $2`, agent, marker, micros(expires))
+			known, err := tx.execOften(ctx, `UPDATE redacted_originals SET expires_at = $3 WHERE agent = $1 AND marker = $2`, agent, marker, micros(expires))
 			if err == nil && known == 0 {
-				_, err = tx.exec(ctx, `INSERT INTO redacted_originals (agent, marker, original, expires_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+				_, err = tx.execOften(ctx, `INSERT INTO redacted_originals (agent, marker, original, expires_at) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
 					agent, marker, s.sealed(new([]byte(original))), micros(expires))
 			}
 			if err != nil {

@@ -27,9 +27,10 @@ func (w lossyWriter) Write(p []byte) (int, error) {
 	return w.Writer.Write(p)
 }
 
-// relay returns another URL for a database, and a way to silence every connection made through it so far.
-func relay(t *testing.T, database string) (through string, cut func()) {
-	location, listener := must(url.Parse(database)), must(net.Listen("tcp", "127.0.0.1:0"))
+// behindRelay returns a store on PostgreSQL, and a way to silence every connection that it has made so far.
+func behindRelay(t *testing.T) (ctx context.Context, s *store.Store, cut func()) {
+	db := storetest.Postgres(t)
+	location, listener := must(url.Parse(db.URL)), must(net.Listen("tcp", "127.0.0.1:0"))
 	t.Cleanup(func() { listener.Close() })
 	var cuts atomic.Int64
 	go func(server string) {
@@ -42,17 +43,15 @@ func relay(t *testing.T, database string) (through string, cut func()) {
 		}
 	}(location.Host)
 	location.Host = listener.Addr().String()
-	return location.String(), func() { cuts.Add(1) }
+	db.URL = location.String()
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(stop)
+	return ctx, db.Open(), func() { cuts.Add(1) }
 }
 
 func TestPostgresSilenceInATransactionHoldsNobodyForLong(t *testing.T) {
 	t.Parallel()
-	db := storetest.Postgres(t)
-	through, cut := relay(t, db.URL)
-	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
-	defer stop()
-	s := store.At(db.Home, through)
-	defer s.Close()
+	ctx, s, cut := behindRelay(t)
 
 	err := s.Transact(ctx, func(tx *store.Tx) error {
 		noError(t, tx.Serialize(ctx, "a"))
@@ -67,12 +66,7 @@ func TestPostgresSilenceInATransactionHoldsNobodyForLong(t *testing.T) {
 
 func TestPostgresSilenceIsNoticedAgainAfterARecovery(t *testing.T) {
 	t.Parallel()
-	db := storetest.Postgres(t)
-	through, cut := relay(t, db.URL)
-	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
-	defer stop()
-	s := store.At(db.Home, through)
-	defer s.Close()
+	ctx, s, cut := behindRelay(t)
 	for outage := range 2 {
 		err := s.Transact(ctx, func(*store.Tx) error {
 			time.Sleep(4 * time.Second) // for the session that watches to come back

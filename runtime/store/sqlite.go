@@ -35,9 +35,12 @@ type sqliteEngine struct {
 	writer  *semaphore.Weighted // SQLite's own wait is a sleep, and is not fair
 }
 
+func sqliteURL(h *home.Home, options string) string {
+	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(h.StatePath()), "/"), RawQuery: options}).String()
+}
+
 func openSQLite(ctx context.Context, h *home.Home) (*database, error) {
-	path := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(h.StatePath()), "/"), RawQuery: sqliteOptions}
-	pool, err := sql.Open("sqlite", path.String())
+	pool, err := sql.Open("sqlite", sqliteURL(h, sqliteOptions))
 	if err != nil {
 		return nil, err
 	}

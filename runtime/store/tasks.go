@@ -37,8 +37,10 @@ func (s *Store) AddTask(ctx context.Context, task Task) (Task, error) {
 
 // Tasks lists tasks, newest first. An empty status or assignee selects all.
 func (s *Store) Tasks(ctx context.Context, status, assignee string, limit int) ([]Task, error) {
-	return queryAll(ctx, s, taskFields, `SELECT `+taskColumns+` FROM tasks
-		WHERE $1 IN ('', status) AND $2 IN ('', assigned_to) ORDER BY created_at DESC LIMIT $3`, status, assignee, rowLimit(limit))
+	var picked criteria
+	picked.equal("status", status)
+	picked.equal("assigned_to", assignee)
+	return queryAll(ctx, s, taskFields, `SELECT `+taskColumns+` FROM tasks`+picked.where()+` ORDER BY created_at DESC`+rowLimit(limit), picked.args...)
 }
 
 // ChangeTask lets change edit a task while nobody else does.

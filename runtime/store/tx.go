@@ -69,6 +69,28 @@ func (tx *Tx) exec(ctx context.Context, statement string, args ...any) (int64, e
 	return result.RowsAffected()
 }
 
+// execOften is exec for a statement that one transaction runs many times, and so prepares once.
+func (tx *Tx) execOften(ctx context.Context, statement string, args ...any) (changed int64, err error) {
+	prepared := tx.prepared[statement]
+	if prepared == nil {
+		// The transaction closes it.
+		if prepared, err = tx.PrepareContext(ctx, statement); err != nil {
+			return 0, explain(err)
+		} else if tx.prepared == nil {
+			tx.prepared = map[string]*sql.Stmt{}
+		}
+		tx.prepared[statement] = prepared
+	}
+	if !tx.db.postgres {
+		ctx = context.WithoutCancel(ctx) // nothing here can hang, and watching a context costs two goroutines a statement
+	}
+	result, err := prepared.ExecContext(ctx, args...)
+	if err != nil {
+		return 0, explain(err)
+	}
+	return result.RowsAffected()
+}
+
 // insertRows inserts values, which hold one row after another.
 func (tx *Tx) insertRows(ctx context.Context, table string, columns []string, values []any) error {
 	rowsAtOnce, exec := 1, tx.execOften // SQLite has no round trips to save, and binds long lists slowly

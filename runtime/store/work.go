@@ -139,12 +139,13 @@ type WorkFilter struct {
 
 // ListWork lists work, newest first.
 func (s *Store) ListWork(ctx context.Context, filter WorkFilter) ([]Work, error) {
-	status := `$3 = ''`
-	if filter.Status != "" {
-		status = `status = $3` // in this form it uses the index
-	}
-	return queryAll(ctx, s, workFields, `SELECT `+workColumns+` FROM work WHERE $1 IN ('', agent) AND $2 IN ('', source) AND `+status+`
-		ORDER BY id DESC LIMIT $4`, filter.Agent, filter.Source, string(filter.Status), rowLimit(filter.Limit))
+	var picked criteria
+	picked.equal("agent", filter.Agent)
+	picked.equal("source", filter.Source)
+	picked.equal("status", string(filter.Status))
+	// The ids come first, so that sorting those of a status reads only its index.
+	return queryAll(ctx, s, workFields, `SELECT `+workColumns+` FROM work
+		WHERE id IN (SELECT id FROM work`+picked.where()+` ORDER BY id DESC`+rowLimit(filter.Limit)+`) ORDER BY id DESC`, picked.args...)
 }
 
 // ChangeWork lets change edit a piece of work while nobody else does. Its error leaves all as it was.
@@ -182,7 +183,10 @@ func (s *Store) ChangeWork(ctx context.Context, id int64, change func(*Work) err
 
 // CountWork counts the work with a status, of one source or, for "", of all.
 func (s *Store) CountWork(ctx context.Context, status WorkStatus, source string) (int, error) {
-	return queryOne(ctx, s, column[int], `SELECT count(*) FROM work WHERE status = $1 AND $2 IN ('', source)`, string(status), source)
+	var picked criteria
+	picked.equal("status", string(status))
+	picked.equal("source", source)
+	return queryOne(ctx, s, column[int], `SELECT count(*) FROM work`+picked.where(), picked.args...)
 }
 
 // PruneWork deletes work that ended before a time, but for what a failing responsibility could be resumed from.

@@ -25,4 +25,5 @@ CREATE TABLE approvals (
 	decided_by TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX approvals_by_status ON approvals (status, created_at);
+CREATE INDEX approvals_by_age ON approvals (created_at);
 CREATE INDEX approvals_by_expiry ON approvals (expires_at);

@@ -37,3 +37,4 @@ CREATE TABLE events (
 );
 CREATE UNIQUE INDEX events_by_message ON events (subscription_id, message_id) WHERE message_id IS NOT NULL;
 CREATE INDEX events_by_agent ON events (agent, seq);
+CREATE INDEX suspicious_events ON events (seq) WHERE suspicious;
