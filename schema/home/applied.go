@@ -49,11 +49,18 @@ type Seal struct {
 }
 
 // Claim is selection.json. It repeats what only applied.json would know, since
-// a home that forgot its tags could apply looser rules than it was told to.
+// a home that forgot its tags could apply looser rules than it was told to, and
+// since whoever opens the store should not have to read every agent first.
 type Claim struct {
 	Version int    `json:"version"`
 	Name    string `json:"name"`
 	Selection
+	Postgres schema.Value `json:"postgres,omitzero"`
+}
+
+// Claim gives the selection.json that goes with a.
+func (a *Applied) Claim() Claim {
+	return Claim{FormatVersion, a.Config.Name, a.Selection, a.Config.Store.Postgres}
 }
 
 // RuntimeSecrets is runtime.age: the secrets of keys, channels and the store.
@@ -89,7 +96,7 @@ func (h *Home) ReadClaim() (Claim, error) {
 	}
 	switch applied, err := h.ReadApplied(); {
 	case err == nil:
-		return Claim{FormatVersion, applied.Config.Name, applied.Selection}, nil
+		return applied.Claim(), nil
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, ErrDamaged):
 		return Claim{}, nil
 	default:

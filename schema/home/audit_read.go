@@ -37,11 +37,17 @@ func (f AuditFilter) Members() (members [][]byte) {
 func (f AuditFilter) selector() func(line []byte) (AuditRecord, bool) {
 	members := f.Members()
 	return func(line []byte) (record AuditRecord, selected bool) {
+		lacks := func(member []byte) bool { return !bytes.Contains(line, member) }
+		if slices.ContainsFunc(members, lacks) {
+			return record, false
+		}
 		// After a write that a full disk cut short, the next shares its line.
 		if !bytes.HasPrefix(line, []byte(lineStart)) || bytes.Contains(line[1:], []byte(lineStart)) {
-			line = line[max(0, bytes.LastIndex(line, []byte(lineStart))):]
+			if line = line[max(0, bytes.LastIndex(line, []byte(lineStart))):]; slices.ContainsFunc(members, lacks) {
+				return record, false
+			}
 		}
-		if !f.Since.IsZero() && writtenBefore(line, f.Since) || slices.ContainsFunc(members, func(member []byte) bool { return !bytes.Contains(line, member) }) {
+		if !f.Since.IsZero() && writtenBefore(line, f.Since) {
 			return record, false
 		}
 		return decodeAudit(line, f.Since)
@@ -67,6 +73,10 @@ func (h *Home) ReadAudit(ctx context.Context, filter AuditFilter, follow bool, v
 	defer func() { r.drop(len(r.files)) }()
 	if err := r.openNewFiles(); err != nil {
 		return err
+	}
+	const clockSlack = time.Minute // a file server stamps files by its own clock
+	for len(r.files) > 1 && r.files[0].info.ModTime().Add(clockSlack).Before(filter.Since) {
+		r.drop(1)
 	}
 	if filter.Limit > 0 {
 		if err := r.skipToLast(filter.Limit); err != nil {
@@ -156,33 +166,52 @@ func (r *auditReader) drop(count int) {
 	}
 }
 
-// skipToLast reads backwards until count selected records lie ahead.
+// skipToLast reads backwards until count selected records lie ahead, or else all of them.
 func (r *auditReader) skipToLast(count int) error {
-	buffer := make([]byte, 256<<10) // longer than any line of ours
-	for i, file := range slices.Backward(r.files) {
-		for end := file.info.Size(); end > 0; {
-			start := max(0, end-int64(len(buffer)))
-			n, err := file.ReadAt(buffer[:end-start], start)
-			if err != nil && !errors.Is(err, io.EOF) {
-				return err
+	first, from := -1, int64(0)
+	for i := len(r.files) - 1; i >= 0 && count > 0; i-- {
+		err := r.files[i].readBackwards(func(line []byte, offset int64) bool {
+			_, selected := r.pick(line)
+			if selected {
+				count--
 			}
-			block := buffer[:n]
-			for len(block) > 0 {
-				from := bytes.LastIndexByte(block[:len(block)-1], '\n') + 1
-				if from == 0 && start > 0 && len(block) < n {
-					break // this line starts in the block before
-				}
-				if _, selected := r.pick(block[from:]); selected {
-					if count--; count == 0 {
-						file.offset = start + int64(from)
-						r.drop(i)
-						return nil
-					}
-				}
-				block = block[:from]
+			if selected || first < 0 { // the last line may not be whole yet
+				first, from = i, offset
 			}
-			end = start + int64(len(block))
+			return count > 0
+		})
+		if err != nil {
+			return err
 		}
+	}
+	if first >= 0 {
+		r.files[first].offset = from
+		r.drop(first)
+	}
+	return nil
+}
+
+// readBackwards visits lines from the last, until visit returns false.
+func (f *auditFile) readBackwards(visit func(line []byte, offset int64) bool) error {
+	buffer := make([]byte, 256<<10) // longer than any line of ours
+	for end := f.info.Size(); end > 0; {
+		start := max(0, end-int64(len(buffer)))
+		n, err := f.ReadAt(buffer[:end-start], start)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		block := buffer[:n]
+		for len(block) > 0 {
+			from := bytes.LastIndexByte(block[:len(block)-1], '\n') + 1
+			if from == 0 && start > 0 && len(block) < n {
+				break // this line starts in the block before
+			}
+			if !visit(block[from:], start+int64(from)) {
+				return nil
+			}
+			block = block[:from]
+		}
+		end = start + int64(len(block))
 	}
 	return nil
 }
