@@ -5,6 +5,7 @@ package bench
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -22,17 +23,20 @@ import (
 
 const (
 	sizeKey         = "5d1f0c7e9b3a4862b7c1e5a9d3f48620"
+	sizeAdminKey    = "9a3e6b1d7c5f4820a6d2f8b4c0e17395"
 	sizeInitialize  = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}`
 	sizeInitialized = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
 	sizeList        = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
+	sizeGateway     = `
+secrets: {key: env: "KEY", admin_key: env: "ADMIN_KEY"}
+keys: {bench: {secret: "key", agent: "nova"}, admin: {secret: "admin_key", role: "admin"}}
+`
 )
+
+func sizeKeys() []string { return []string{"KEY=" + sizeKey, "ADMIN_KEY=" + sizeAdminKey} }
 
 func sizeCall(tool string) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":{"text":"x"}}}`, tool)
-}
-
-func sizeGateway(agent string) string {
-	return fmt.Sprintf("secrets: key: env: \"KEY\"\nkeys: bench: {secret: \"key\", agent: %q}\n", agent)
 }
 
 // A sizeRun collects the costs at one size.
@@ -50,12 +54,12 @@ type sizeRow struct {
 }
 
 func (s *sizeRun) apply(config string) {
-	s.Rig = rig.New(s.t, sizeGateway("nova")+config)
-	s.Env = append(s.Env, "KEY="+sizeKey)
+	s.Rig = rig.New(s.t, sizeGateway+config)
+	s.Env = append(s.Env, sizeKeys()...)
 	s.Apply()
 }
 
-func (s *sizeRun) login(provider *oauthtest.Provider) {
+func (s *sizeRun) login(provider *oauthtest.Provider) *os.ProcessState {
 	cmd, printed := s.Command("login", "--no-browser", "nova", "up"), new(rig.Buffer)
 	cmd.Stdout = printed
 	login := rig.Start(s.t, cmd)
@@ -63,7 +67,16 @@ func (s *sizeRun) login(provider *oauthtest.Provider) {
 	page, err := http.Get(provider.Approve(strings.TrimSpace(printed.String())))
 	s.Check(err)
 	page.Body.Close()
-	<-login.Exited
+	if <-login.Exited; !login.ProcessState.Success() {
+		s.t.Fatalf("login: %s", login.Output)
+	}
+	return login.ProcessState
+}
+
+func (s *sizeRun) timeLogin(provider *oauthtest.Provider) {
+	start := time.Now()
+	ended := s.login(provider)
+	s.rows = append(s.rows, sizeRow{"login nova up", figures{"ms": time.Since(start).Seconds() * 1000, "cpu": (ended.UserTime() + ended.SystemTime()).Seconds() * 1000}})
 }
 
 func (s *sizeRun) commands(lines ...string) {
@@ -80,14 +93,13 @@ func (s *sizeRun) command(what string, cmd *exec.Cmd) {
 	s.rows = append(s.rows, sizeRow{what, planTime(s.t, cmd)})
 }
 
-// relay times one request of a new client of a stdio front. The result must have at least that many bytes.
+// relay times the start of a stdio front and one request. The result must have at least that many bytes.
 func (s *sizeRun) relay(what, front, server, request string, size int) {
 	cmd := s.Command(front, "--agent", "nova", "--server", server)
 	stdin, err := cmd.StdinPipe()
 	s.Check(err)
 	stdout, err := cmd.StdoutPipe()
 	s.Check(err)
-	s.server = rig.Start(s.t, cmd)
 	replies := bufio.NewReaderSize(stdout, 1<<20)
 	ask := func(lines string) []byte {
 		fmt.Fprintln(stdin, lines)
@@ -95,49 +107,30 @@ func (s *sizeRun) relay(what, front, server, request string, size int) {
 		s.Check(err)
 		return reply
 	}
-	ask(sizeInitialize)
-	s.served(what, func() { s.expect(what, ask(sizeInitialized+"\n"+request), size) })
-	s.server.Stop()
+	s.served(what, func() {
+		s.server = rig.Start(s.t, cmd)
+		ask(sizeInitialize)
+		s.expect(what, ask(sizeInitialized+"\n"+request), size)
+	})
+	s.stop()
 }
 
-// serve starts a command that listens, and times it until it logs that word.
+// serve starts a command that listens, and waits until it logs that word.
 func (s *sizeRun) serve(command, ready string) {
-	s.address = rig.FreeAddress(s.t)
+	s.address = cmp.Or(s.address, rig.FreeAddress(s.t))
 	s.server = s.Start(command, "--bind", s.address)
-	await := func() {
-		rig.Eventually(s.t, command+" is ready", func() bool { return strings.Contains(s.server.Output.String(), ready) })
-	}
-	if command == "serve" {
-		s.served("serve, its start", await)
-	}
-	await()
+	s.await(ready, 1)
 }
 
-// post times one request to the gateway, in a new session if the route has them.
-func (s *sizeRun) post(what, route, request string, size int) {
-	session := ""
-	send := func(body string) []byte {
-		r, err := http.NewRequest(http.MethodPost, "http://"+s.address+route, strings.NewReader(body))
-		s.Check(err)
-		r.Header = http.Header{"Authorization": {"Bearer " + sizeKey}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
-		if session != "" {
-			r.Header.Set("Mcp-Session-Id", session)
-		}
-		response, err := http.DefaultClient.Do(r)
-		s.Check(err)
-		defer response.Body.Close()
-		if body == sizeInitialize {
-			session = response.Header.Get("Mcp-Session-Id")
-		}
-		reply, err := io.ReadAll(response.Body)
-		s.Check(err)
-		return reply
-	}
-	if !strings.HasPrefix(route, "/mcp/v1") {
-		send(sizeInitialize)
-		send(sizeInitialized)
-	}
-	s.served(what, func() { s.expect(what, send(request), size) })
+func (s *sizeRun) stop() {
+	s.server.Stop()
+	s.server = nil
+}
+
+func (s *sizeRun) logged(text string) int { return strings.Count(s.server.Output.String(), text) }
+
+func (s *sizeRun) await(text string, times int) {
+	rig.Eventually(s.t, "the log says "+text, func() bool { return s.logged(text) >= times })
 }
 
 func (s *sizeRun) expect(what string, reply []byte, size int) {
@@ -146,24 +139,36 @@ func (s *sizeRun) expect(what string, reply []byte, size int) {
 	}
 }
 
-// served times work that the running process does.
+// served times work that the running process does, or that starts one.
 func (s *sizeRun) served(what string, work func()) {
-	field := func(file, after string, skip int) float64 {
-		data, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", s.server.Process.Pid, file))
-		s.Check(err)
-		_, rest, _ := strings.Cut(string(data), after)
-		number, err := strconv.ParseFloat(strings.Fields(rest)[skip], 64)
-		s.Check(err)
-		return number
+	var before float64
+	if s.server != nil {
+		s.Check(os.WriteFile(s.proc("clear_refs"), []byte("5"), 0)) // resets the peak
+		before = s.serverCPU()
 	}
-	cpu := func() (ms float64) {
-		const userTime, msPerTick = 11, 10
-		for i := range 4 { // user and system time, then the same of its children
-			ms += msPerTick * field("stat", ")", userTime+i)
-		}
-		return ms
-	}
-	start, before := time.Now(), cpu()
+	start := time.Now()
 	work()
-	s.rows = append(s.rows, sizeRow{what, figures{"ms": time.Since(start).Seconds() * 1000, "cpu": cpu() - before, "MiB": field("status", "VmHWM:", 0) / 1024}})
+	elapsed := time.Since(start)
+	s.rows = append(s.rows, sizeRow{what, figures{"ms": elapsed.Seconds() * 1000, "cpu": s.serverCPU() - before, "MiB": s.procNumber("status", "VmHWM:", 0) / 1024}})
+}
+
+func (s *sizeRun) proc(file string) string {
+	return fmt.Sprintf("/proc/%d/%s", s.server.Process.Pid, file)
+}
+
+func (s *sizeRun) procNumber(file, after string, skip int) float64 {
+	data, err := os.ReadFile(s.proc(file))
+	s.Check(err)
+	_, rest, _ := strings.Cut(string(data), after)
+	number, err := strconv.ParseFloat(strings.Fields(rest)[skip], 64)
+	s.Check(err)
+	return number
+}
+
+func (s *sizeRun) serverCPU() (ms float64) {
+	const userTime, msPerTick = 11, 10
+	for i := range 4 { // user and system time, then the same of its children
+		ms += msPerTick * s.procNumber("stat", ")", userTime+i)
+	}
+	return ms
 }
