@@ -82,6 +82,13 @@ func (c *call) answer(result []byte) wire.Cancel {
 	return wire.Settled
 }
 
+// unsent takes the loss of a connection before the call was sent on it.
+func (c *call) unsent(cause error) {
+	if c.Caller != nil {
+		c.steps.Take(func() wire.Cancel { return wire.Fail(c.request, c, wire.Mark(cause, wire.ErrNotRun)) })
+	}
+}
+
 // fail settles a call that was never sent.
 func (c *call) fail(cause error) {
 	if c.Caller != nil {
@@ -97,13 +104,18 @@ func (s *Session) remember(request *wire.Message) {
 		s.logLevel = rawjson.Get(request.Params, "level")
 		s.mu.Unlock()
 	case wire.MethodSubscribe, wire.MethodUnsubscribe:
-		s.mu.Lock()
-		if uri := rawjson.GetText(request.Params, "uri"); request.Method == wire.MethodSubscribe {
-			s.subscribed[uri] = true
-		} else {
-			delete(s.subscribed, uri)
-		}
-		s.mu.Unlock()
+		s.setSubscribed(request, request.Method == wire.MethodSubscribe)
+	}
+}
+
+// setSubscribed notes whether the resource that a request names is wanted.
+func (s *Session) setSubscribed(request *wire.Message, wanted bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if uri := rawjson.GetText(request.Params, "uri"); wanted {
+		s.subscribed[uri] = true
+	} else {
+		delete(s.subscribed, uri)
 	}
 }
 

@@ -48,21 +48,27 @@ func (s *Session) retire() {
 }
 
 // lose retires a link that failed, and arranges for the next where one is needed.
-func (s *Session) lose(l *link) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.link == l {
-		s.retire()
-		s.replace()
+// It costs the calls that waited for it a try, as every link may end that way.
+func (s *Session) lose(l *link, cause error) {
+	for _, c := range s.drop(l) {
+		c.unsent(cause)
 	}
 }
 
-// replace connects now for waiting requests, or soon for subscriptions. The lock is held.
-func (s *Session) replace() {
-	if len(s.queue) > 0 {
-		s.connect()
-		return
+// drop retires a link unless that is done, and returns the calls that waited for it.
+func (s *Session) drop(l *link) (queue []*call) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.link == l {
+		queue, s.queue = s.queue, nil
+		s.retire()
+		s.replace()
 	}
+	return queue
+}
+
+// replace connects soon, if subscriptions need it. The lock is held.
+func (s *Session) replace() {
 	if !s.hasSubscriptions() {
 		return
 	}

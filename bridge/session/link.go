@@ -83,18 +83,7 @@ func (l *link) hangUp() {
 
 // fail answers the requests that waited for a link that could not be opened.
 func (l *link) fail(cause error) {
-	s := l.session
-	s.mu.Lock()
-	if s.link != l {
-		s.mu.Unlock()
-		return
-	}
-	queue := s.queue
-	s.queue = nil
-	s.retire()
-	s.replace()
-	s.mu.Unlock()
-	for _, c := range queue {
+	for _, c := range l.session.drop(l) {
 		c.fail(cause)
 	}
 }
@@ -165,7 +154,7 @@ func (l *link) ask(method string, params []byte) error {
 	defer cancel()
 	_, err := wire.Call(ctx, l.pipe, method, params)
 	if errors.Is(err, wire.ErrConnectionLost) {
-		l.session.lose(l)
+		l.session.lose(l, err)
 	}
 	return err
 }
@@ -210,7 +199,7 @@ func (f *flight) Reply(reply *wire.Message) {
 		return
 	}
 	if errors.Is(reply.Cause, wire.ErrConnectionLost) {
-		f.link.session.lose(f.link)
+		f.link.session.lose(f.link, reply.Cause)
 	}
 	f.Caller.Reply(reply)
 	f.link.release()

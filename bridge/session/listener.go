@@ -86,7 +86,7 @@ func (n *listener) subscribe(l *link, wanted, agreed []string) {
 		l.pipe.Request(wire.NewRequest(wire.MethodSubscribe, uriParams(wanted[0])), wire.OnReply(unrelated{l}, func(reply *wire.Message) {
 			switch {
 			case errors.Is(reply.Cause, wire.ErrConnectionLost):
-				n.session.lose(l)
+				n.session.lose(l, reply.Cause)
 			case reply.Error != nil:
 				n.subscribe(l, wanted[1:], agreed)
 			default:
@@ -145,7 +145,7 @@ func (r relayed) Reply(reply *wire.Message) {
 	switch {
 	case r.on.ctx.Err() != nil: // the next link takes over
 	case errors.Is(reply.Cause, wire.ErrConnectionLost):
-		r.session.lose(r.on)
+		r.session.lose(r.on, reply.Cause)
 	case r.end(""):
 		r.listener.Reply(reply)
 	}

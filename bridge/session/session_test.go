@@ -2,6 +2,7 @@ package session_test
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -321,5 +322,71 @@ func TestALegacyServerLogsOnlyWhatAModernRequestAskedFor(t *testing.T) {
 		if got := string(rawjson.Get(call.last().Result, "inputRequests")); got != `{"0":{"method":"elicitation/create","params":{"mode":"url"}}}` {
 			t.Errorf("asked %s", got)
 		}
+	})
+}
+
+func TestARequestIsAnsweredThoughEachConnectionDiesBeforeIt(t *testing.T) {
+	var doomed atomic.Bool
+	dying := func(p *process, m *wire.Message) {
+		if m.Method == wire.MethodSetLogLevel && doomed.Load() {
+			p.exit()
+		} else {
+			legacyServer(p, m)
+		}
+	}
+	wantFailure := func(t *testing.T, s *stage, params string) {
+		doomed.Store(true)
+		call := s.send(wire.MethodCallTool, params)
+		time.Sleep(time.Minute)
+		if err := call.last().Err(); !errors.Is(err, wire.ErrNotRun) || err.Error() != "exit status 1" || len(s.started()) > 4 {
+			t.Errorf("got %v after %d processes", err, len(s.started()))
+		}
+	}
+	run(t, "of a setting that is restored", func(t *testing.T) {
+		s := newStage(t, session.Options{}, dying)
+		s.call(t, wire.MethodSetLogLevel, `{"level":"error"}`)
+		s.started()[0].exit()
+		wantFailure(t, s, `{"name":"quick"}`)
+	})
+	run(t, "of the log level that it asks for", func(t *testing.T) {
+		wantFailure(t, newStage(t, session.Options{}, dying), string(rawjson.Set([]byte(modernParams), []byte(`"info"`), wire.Meta, wire.MetaLogLevel)))
+	})
+}
+
+func TestALegacyClientsSubscriptionsToAModernServer(t *testing.T) {
+	subscribed := func(t *testing.T) (*stage, *process) {
+		s := newStage(t, session.Options{}, func(p *process, m *wire.Message) {
+			if strings.Contains(string(m.Params), "missing") {
+				p.Receive(wire.NewError(m, errors.New("no such resource")))
+			} else {
+				modernServer(p, m)
+			}
+		})
+		s.call(t, wire.MethodInitialize, hello)
+		s.call(t, wire.MethodSubscribe, `{"uri":"kept"}`)
+		return s, s.started()[0]
+	}
+	listening := func(p *process) (open []*wire.Message) {
+		return slices.DeleteFunc(p.got.all(), func(m *wire.Message) bool { return m.Method != wire.MethodListen || !p.Pending(m.ID) })
+	}
+	run(t, "outlast one that is refused", func(t *testing.T) {
+		s, p := subscribed(t)
+		if err := s.send(wire.MethodSubscribe, `{"uri":"missing"}`).last().Err(); err == nil {
+			t.Error("the refusal was not passed on")
+		}
+		if open := listening(p); len(open) != 1 || !strings.Contains(string(open[0].Params), `["kept"]`) {
+			t.Errorf("%d are open", len(open))
+		}
+		s.call(t, wire.MethodSubscribe, `{"uri":"another"}`)
+	})
+	run(t, "are reopened, and what may have been missed is announced", func(t *testing.T) {
+		s, p := subscribed(t)
+		s.client.wantMethods(t, "")
+		p.Fail(listening(p)[0].ID, errors.New("the stream was cut"))
+		time.Sleep(time.Minute)
+		if open := listening(p); len(open) != 1 {
+			t.Errorf("%d are open", len(open))
+		}
+		s.client.wantMethods(t, "tools/list_changed resources/list_changed resources/updated")
 	})
 }

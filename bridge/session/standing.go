@@ -14,8 +14,9 @@ import (
 // notifications that it expects without asking, and those of its resources.
 type standing struct {
 	wire.Nobody
-	link   *link
-	filter []byte
+	link     *link
+	filter   []byte
+	afterGap bool // for a time before it, none was open
 
 	// Guarded by the session's lock.
 	replaces *standing // stays open until this one is, so that nothing is missed
@@ -39,7 +40,7 @@ func (l *link) stand(done func(error)) {
 	old, hello := l.standing, s.hello
 	next := old
 	if old == nil || old.ended || !bytes.Equal(old.filter, filter) {
-		next = &standing{link: l, filter: filter, replaces: old}
+		next = &standing{link: l, filter: filter, replaces: old, afterGap: old != nil && (old.ended || old.afterGap && !old.open)}
 		l.standing = next
 	}
 	open := next.open
@@ -92,7 +93,9 @@ func (st *standing) settle(err error) {
 func (st *standing) Notify(notification *wire.Message) {
 	switch {
 	case notification.Method == wire.NotifyAcknowledged:
-		st.settle(nil)
+		if st.settle(nil); st.afterGap {
+			st.link.announceMissed(urisOf(st.filter))
+		}
 	case st.link.ctx.Err() == nil:
 		st.link.session.options.Client.Notify(notification.WithParam(rawjson.Delete(notification.Params, wire.Meta, wire.MetaSubscriptionID)))
 	}
@@ -102,7 +105,7 @@ func (st *standing) Notify(notification *wire.Message) {
 func (st *standing) Reply(reply *wire.Message) {
 	err := reply.Err()
 	if errors.Is(err, wire.ErrConnectionLost) {
-		st.link.session.lose(st.link)
+		st.link.session.lose(st.link, err)
 	}
 	if err == nil {
 		err = errors.New("the server ended the subscription")

@@ -120,9 +120,14 @@ func (l *link) restore() {
 	for _, listener := range listeners {
 		listener.attach(l)
 	}
-	if !stale {
-		return
+	if stale {
+		l.announceMissed(uris)
 	}
+}
+
+// announceMissed has the client read again whatever may have changed while nobody listened.
+func (l *link) announceMissed(uris []string) {
+	s := l.session
 	for _, list := range lists() {
 		if l.offers(list.capability) {
 			s.publish(wire.NewNotification(list.notification, nil))

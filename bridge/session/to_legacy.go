@@ -1,6 +1,7 @@
 package session
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 
@@ -95,7 +96,11 @@ func (c *call) toLegacy(l *link) wire.Cancel {
 	}
 	// A legacy server has one level for all, so it logs everything and each exchange filters.
 	setLevel := wire.NewRequest(wire.MethodSetLogLevel, []byte(`{"level":"debug"}`))
-	return l.send(setLevel, wire.OnReply(wire.Nobody{}, func(*wire.Message) {
+	return l.send(setLevel, wire.OnReply(wire.Nobody{}, func(reply *wire.Message) {
+		if errors.Is(reply.Cause, wire.ErrConnectionLost) {
+			c.unsent(reply.Cause)
+			return
+		}
 		l.verbose.Store(true)
 		c.session.dispatch(c)
 	}))

@@ -46,18 +46,7 @@ func (c *call) toModern(l *link) wire.Cancel {
 		}
 		return c.answer([]byte("{}"))
 	case wire.MethodSubscribe, wire.MethodUnsubscribe:
-		if !l.offers("resources", "subscribe") {
-			return wire.Nobody{}.Request(c.request, c.Caller)
-		}
-		s.remember(c.request)
-		l.stand(func(err error) {
-			if err != nil {
-				c.steps.Take(func() wire.Cancel { c.Reply(wire.NewError(c.request, err)); return wire.Settled })
-			} else {
-				c.steps.Take(func() wire.Cancel { return c.answer([]byte("{}")) })
-			}
-		})
-		return wire.Settled
+		return c.changeSubscription(l)
 	}
 	s.mu.Lock()
 	hello, level := s.hello, s.logLevel
@@ -70,6 +59,27 @@ func (c *call) toModern(l *link) wire.Cancel {
 			c.Reply(legacyReply(c.request.Method, reply))
 		}
 	}))
+}
+
+// changeSubscription carries out a legacy client's resources/subscribe or unsubscribe.
+func (c *call) changeSubscription(l *link) wire.Cancel {
+	if !l.offers("resources", "subscribe") {
+		return wire.Nobody{}.Request(c.request, c.Caller)
+	}
+	c.session.remember(c.request)
+	l.stand(func(err error) {
+		if err == nil {
+			c.steps.Take(func() wire.Cancel { c.Caller.Reply(wire.NewResult(c.request, []byte("{}"))); return wire.Settled })
+			return
+		}
+		if c.request.Method == wire.MethodSubscribe {
+			// One request carries them all, so a resource that is refused would silence the rest.
+			c.session.setSubscribed(c.request, false)
+			l.stand(nil)
+		}
+		c.steps.Take(func() wire.Cancel { return wire.Fail(c.request, c, err) })
+	})
+	return wire.Settled
 }
 
 // gather puts a server's input requests to the client, and sends the request again with the answers.
