@@ -33,8 +33,10 @@ func (c *call) exchange() error {
 	case rejected == nil:
 		return err
 	case c.transport == "" && c.request.Method == wire.MethodInitialize && rejected.suggestsSSE():
-		if c.openSSE() == nil {
+		if err := c.openSSE(); err == nil {
 			return c.exchangeOverSSE()
+		} else if errors.Is(err, wire.ErrNotRun) {
+			return err // such as the want of a sign-in, which says more than the POST's status
 		}
 	}
 	return c.reject(rejected)

@@ -156,6 +156,13 @@ func TestHTTPWithSSE(t *testing.T) {
 			f.fails(f.call(), "ended its event stream", wire.ErrConnectionLost, wire.ErrNotRun)
 		})
 	}
+	run(t, "says so if only its stream asks for a sign-in", script{
+		wire.MethodInitialize: func(x exchange) { x.WriteHeader(http.StatusNotFound) },
+		"GET":                 func(x exchange) { x.WriteHeader(http.StatusUnauthorized) },
+	}, func(f *fixture) {
+		f.options.Server.Auth.Bearer = schema.Value{Secret: "key"}
+		f.fails(f.ask(wire.MethodInitialize, "{}"), `refused secret "key"`, wire.ErrNotRun)
+	})
 	run(t, "is not tried when http is declared", sseServer("/messages"), func(f *fixture) {
 		f.options.Server.Transport = schema.TransportHTTP
 		f.fails(f.ask(wire.MethodInitialize, "{}"), "HTTP 405")
