@@ -18,6 +18,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"duduclaw.dev/duduclaw/bridge/egress"
 	"duduclaw.dev/duduclaw/schema"
@@ -163,6 +165,20 @@ func TestASilentAddressDoesNotHoldUpTheNext(t *testing.T) {
 	}
 	if got, err := fetch(newClient(t, w.options), http.MethodGet, "https://mixed.example.com/"); err != nil {
 		t.Error(got)
+	}
+}
+
+func TestConnectingHasItsOwnDeadline(t *testing.T) {
+	for name, dial := range map[string]func(context.Context, string, string) (net.Conn, error){
+		"dialling": func(ctx context.Context, _, _ string) (net.Conn, error) { <-ctx.Done(); return nil, ctx.Err() },
+		"TLS":      func(context.Context, string, string) (net.Conn, error) { silent, _ := net.Pipe(); return silent, nil },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			start, client := time.Now(), newClient(t, egress.Options{URL: "https://example.com", Proxy: schema.NoProxy, Lookup: lookup, Dial: dial})
+			if got, err := fetch(client, http.MethodPost, "https://example.com"); !egress.IsNotSent(err) || time.Since(start) != 15*time.Second || strings.Contains(got, "context") {
+				t.Errorf("%s: after %s: %s", name, time.Since(start), got)
+			}
+		})
 	}
 }
 

@@ -46,8 +46,11 @@ func newConnection(owner *pool, to origin, socket, stream net.Conn) *connection 
 
 func (c *connection) close() { c.socket.Close() }
 
-// expired goes by the wall clock, which keeps running while a laptop sleeps.
-func (c *connection) expired() bool { return time.Now().After(c.expiry) }
+// expired asks both clocks: the monotonic one stands still while a laptop sleeps, and the wall clock can be set back.
+func (c *connection) expired() bool {
+	now := time.Now()
+	return now.After(c.expiry) || now.Round(0).After(c.expiry)
+}
 
 // isQuiet reports whether the server has neither hung up nor said anything
 // since the last response, without waiting.
@@ -170,7 +173,7 @@ func (b *body) finish(whole bool) {
 		return
 	}
 	if b.unwatch() && whole && b.keepFor > 0 {
-		b.conn.expiry = time.Now().Round(0).Add(b.keepFor)
+		b.conn.expiry = time.Now().Add(b.keepFor)
 		b.conn.pool.put(b.conn)
 	} else {
 		b.conn.close()

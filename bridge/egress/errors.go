@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"context"
 	"crypto/x509"
 	"errors"
 	"net/http"
@@ -53,6 +54,8 @@ func Scrub(err error) error {
 	short := failure.Err.Error()
 	if strings.HasPrefix(short, "failed to parse Location") {
 		short = "the server redirects to an invalid URL"
+	} else if strings.Contains(short, context.DeadlineExceeded.Error()) {
+		short = "no answer in time; check that it is up, and any VPN or proxy on the way"
 	}
 	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](err); untrusted {
 		short += "; if it is your own, name it in ca_file"

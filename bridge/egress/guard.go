@@ -2,7 +2,6 @@ package egress
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -130,9 +129,6 @@ func race(ctx context.Context, addresses []netip.Addr, dial func(netip.Addr) (ne
 			failures = append(failures, err)
 		case <-time.After(headStart):
 		case <-ctx.Done():
-			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-				return nil, fmt.Errorf("connecting timed out: %w", ctx.Err())
-			}
 			return nil, ctx.Err()
 		}
 	}

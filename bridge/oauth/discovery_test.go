@@ -2,10 +2,13 @@ package oauth
 
 import (
 	"errors"
+	"io"
 	"maps"
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"duduclaw.dev/duduclaw/bridge/oauth/oauthtest"
 	"duduclaw.dev/duduclaw/schema"
@@ -224,5 +227,38 @@ func TestBearerParams(t *testing.T) {
 		if got := bearerParams(http.Header{"Www-Authenticate": {header}}); !maps.Equal(got, want) {
 			t.Errorf("%s: got %v", header, got)
 		}
+	}
+}
+
+// A stallingTransport never answers a request for one path.
+type stallingTransport struct {
+	path  string
+	reply string // to all others
+}
+
+func (s stallingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Path == s.path {
+		<-request.Context().Done()
+		return nil, request.Context().Err()
+	}
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(s.reply))}, nil
+}
+
+func TestNoStepOfALoginHangs(t *testing.T) {
+	const origin = "http://localhost"
+	const everyDocument = `{"authorization_servers":["` + origin + `"],"issuer":"` + origin + `",` +
+		`"token_endpoint":"` + origin + `/token","registration_endpoint":"` + origin + `/register","client_id":"c"}`
+	server := schema.Server{Remote: schema.Remote{URL: schema.Value{Text: origin + "/mcp"}}, Auth: schema.Auth{OAuth: &schema.OAuth{Grant: schema.GrantClient}}}
+	for _, path := range []string{"/mcp", resourcePath, metadataPath, "/register", "/token"} {
+		synctest.Test(t, func(t *testing.T) {
+			start := time.Now()
+			source, err := NewSource(Options{Server: server, HTTP: &http.Client{Transport: stallingTransport{path, everyDocument}}, Store: &memoryStore{}})
+			if err == nil {
+				_, err = source.LoginAsClient(t.Context())
+			}
+			if err == nil || time.Since(start) != 30*time.Second || !strings.Contains(err.Error(), origin+": no answer in time") {
+				t.Errorf("%s: after %s: %v", path, time.Since(start), err)
+			}
+		})
 	}
 }
