@@ -188,7 +188,7 @@ func (k *SignInKeeper) source(account oauth.Account) (*oauth.Source, error) {
 
 // retire deletes a sign-in once its grace is over. Its agent lost access with the apply.
 func (k *SignInKeeper) retire(ctx context.Context, entry store.SignInEntry) error {
-	if entry.Removed.IsZero() {
+	if entry.Removed.IsZero() || time.Until(entry.Removed) > time.Hour { // or the clock was set back
 		return k.store.SetSignInRemoved(ctx, entry.Account, time.Now())
 	}
 	if end := entry.Removed.Add(signInGrace); time.Now().Before(end) {
