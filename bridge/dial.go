@@ -83,4 +83,7 @@ type signedInPipe struct {
 	tokens *oauth.Source
 }
 
-func (p signedInPipe) Close() error { return errors.Join(p.Pipe.Close(), p.tokens.Close()) }
+func (p signedInPipe) Close() error {
+	p.tokens.Stop() // the goodbye to the server is not worth a refresh
+	return errors.Join(p.Pipe.Close(), p.tokens.Close())
+}

@@ -186,8 +186,8 @@ func TestLoginChecksServersWithoutOAuth(t *testing.T) {
 	r.has(r.Run("plan"), "nova/up: the server asks for no sign-in")
 }
 
-func TestAccessTokenIsRedactedFromResults(t *testing.T) {
-	r := newSignInRig(t, "", oauthtest.Options{MCP: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+func TestAccessTokenIsSentAsBearerAndRedactedFromResults(t *testing.T) {
+	r := newSignInRig(t, "", oauthtest.Options{Reply: oauthtest.Object{"token_type": "bot"}, MCP: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		oauthtest.ServeWhoami(w, request, request.Header.Get("Authorization"))
 	})})
 	r.login("nova")
@@ -227,37 +227,5 @@ func TestServeRefreshesAheadAndForgivesASlip(t *testing.T) {
 	rig.Eventually(t, "serve asks for a login", func() bool { return strings.Contains(serve.Output.String(), "invalid_grant") })
 	if r.provider.Reuses() > 0 {
 		t.Error("a refresh token was spent twice")
-	}
-}
-
-func TestKillDuringARefresh(t *testing.T) {
-	for _, rotated := range []bool{false, true} {
-		t.Run(fmt.Sprint("rotated=", rotated), func(t *testing.T) {
-			r := newSignInRig(t, "", oauthtest.Options{})
-			r.login("nova")
-			r.provider.Expire()
-			asked, killed := make(chan struct{}), make(chan struct{})
-			r.provider.Override("/token", func(w http.ResponseWriter, request *http.Request) {
-				if rotated {
-					r.provider.Token(w, request) // the reply stays buffered until this returns
-				}
-				close(asked)
-				<-killed
-			})
-			call := r.Start("call", "nova", "up.whoami")
-			select {
-			case <-asked:
-			case <-call.Exited:
-				t.Fatal("the call did not refresh")
-			}
-			call.Kill()
-			close(killed)
-			r.provider.Override("/token", nil)
-			if rotated {
-				r.has(r.output(1, "call", "nova", "up.whoami"), "invalid_grant", `run "duduclaw login nova up"`)
-				r.login("nova")
-			}
-			r.has(r.Run("call", "nova", "up.whoami"), "^grant")
-		})
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 // Maintain refreshes the token if it is due. It returns the sign-in's status
 // and how long it can be left alone, which is 0 if time changes nothing.
+// If ctx ends during a refresh, it closes the Source.
 func (s *Source) Maintain(ctx context.Context) (Status, time.Duration, error) {
 	seen, err := s.read(ctx)
 	if err != nil {
@@ -68,6 +69,8 @@ func (s *Source) startRenewal(ctx context.Context, refused string) <-chan single
 		return nil, s.locked(ctx, func(signIn *SignIn) error {
 			if !s.mustRenew(signIn, refused) {
 				return nil
+			} else if s.stopped.Load() {
+				return errors.New("the connection is closed, so its token is not refreshed")
 			}
 			// A store that cannot be written must show itself before the refresh token is spent.
 			announced := *signIn
@@ -95,7 +98,7 @@ func (s *Source) mustRenew(signIn *SignIn, refused string) bool {
 func (s *Source) insistOnSaving(ctx context.Context, signIn SignIn, spent string) error {
 	const patience, step = 30 * time.Second, 200 * time.Millisecond
 	for start := time.Now(); ; time.Sleep(step) {
-		if err := s.saveRenewal(ctx, signIn, spent); err == nil || s.closing.Load() && time.Since(start) >= patience {
+		if err := s.saveRenewal(ctx, signIn, spent); err == nil || s.stopped.Load() && time.Since(start) >= patience {
 			return err
 		}
 	}

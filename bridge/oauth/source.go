@@ -46,7 +46,7 @@ type Source struct {
 	noting   sync.Mutex // orders the writers of seen
 	renewals singleflight.Group
 	renewing sync.RWMutex // read-locked by each renewal
-	closing  atomic.Bool
+	stopped  atomic.Bool
 }
 
 // A sighting is what the store held when it was last read.
@@ -69,10 +69,13 @@ func NewSource(options Options) (*Source, error) {
 	return s, err
 }
 
-// Close waits for a refresh that is under way: a process that ended before
-// saving its outcome would lose a rotated refresh token.
+// Stop lets no further refresh begin: a process that is ending may be killed
+// before it has saved a rotated refresh token.
+func (s *Source) Stop() { s.stopped.Store(true) }
+
+// Close is Stop, and waits for a refresh that is under way.
 func (s *Source) Close() error {
-	s.closing.Store(true)
+	s.Stop()
 	s.renewing.Lock()
 	defer s.renewing.Unlock()
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -126,6 +127,18 @@ func TestRefreshOutlivesTheCallThatCausedIt(t *testing.T) {
 	close(abandoned)
 	f.ok(source.Close())
 	same(t, "rotated token saved", f.store.signIn.Tokens.Refresh != spent, true)
+}
+
+// Whoever closes a Source is about to exit, and could not save what came of a refresh.
+func TestNoRefreshBeginsOnceTheSourceIsClosing(t *testing.T) {
+	f := setUp(t, schema.OAuth{}, oauthtest.Options{})
+	f.login()
+	f.shiftClock(2 * time.Hour)
+	source := f.source()
+	f.ok(source.Close())
+	_, err := source.Token(t.Context())
+	f.fails(err, "closed")
+	f.count("/token", 1)
 }
 
 func TestRotatedTokenIsSavedBeforeUseDespiteAStoreThatFalters(t *testing.T) {
@@ -346,4 +359,23 @@ func TestExpiryIgnoresTheMonotonicClock(t *testing.T) {
 	f.login()
 	expires := f.store.signIn.Tokens.Expires
 	same(t, "expiry", expires, expires.Round(0))
+}
+
+func TestShortLivedTokensCauseNoStorm(t *testing.T) {
+	for _, seconds := range []int{1, 0, -1} {
+		t.Run(strconv.Itoa(seconds), func(t *testing.T) {
+			f := setUp(t, schema.OAuth{}, oauthtest.Options{Reply: object{"expires_in": seconds}})
+			start := time.Now()
+			f.login()
+			source := f.source()
+			for range 50 {
+				f.ok(f.call(source))
+				_, _, err := source.Maintain(t.Context())
+				f.ok(err)
+			}
+			if refreshes := len(f.Requests("/token")) - 1; refreshes > int(time.Since(start)/(time.Second/2)) {
+				t.Errorf("%d refreshes in %s", refreshes, time.Since(start))
+			}
+		})
+	}
 }
