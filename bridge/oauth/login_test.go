@@ -54,9 +54,11 @@ func TestStateIsRandomSingleUseAndShortLived(t *testing.T) {
 	}
 	_, err = f.complete(first)
 	f.fails(err, "unknown, used")
-	f.store.logins[digest(late.Query().Get("state"))].Started = time.Now().Add(-LoginLifetime - time.Second)
-	_, err = f.complete(late)
-	f.fails(err, "10 minutes")
+	for _, age := range []time.Duration{LoginLifetime + time.Second, -time.Hour} { // or the clock was set back
+		f.store.logins[digest(late.Query().Get("state"))].Started = time.Now().Add(-age)
+		_, err = f.complete(late)
+		f.fails(err, "10 minutes")
+	}
 	f.count("/token", 2)
 }
 
@@ -90,6 +92,13 @@ func TestExtraParameters(t *testing.T) {
 	same(t, "renewable", f.login().Renewable, false)
 	same(t, "access_type", f.last("/authorize").Form.Get("access_type"), "offline")
 	same(t, "audience", f.last("/token").Form.Get("audience"), "api")
+
+	f.server.Auth.OAuth.Grant, f.server.Auth.OAuth.ClientID = schema.GrantClient, "robot"
+	for _, audience := range []string{"api", "another"} { // a token for the one is not used for the other
+		f.server.Auth.OAuth.TokenParams["audience"] = audience
+		f.ok(f.call(f.source()))
+		same(t, "request", f.last("/token").Form.Get("grant_type")+" "+f.last("/token").Form.Get("audience"), "client_credentials "+audience)
+	}
 }
 
 func TestTokenReplies(t *testing.T) {
@@ -110,15 +119,24 @@ func TestTokenReplies(t *testing.T) {
 	f.count("/token", 5) // no code was sent twice
 	same(t, "stored", f.store.signIn, nil)
 
-	f.Override("/token", func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/x-www-form-urlencoded")
-		_, _ = w.Write([]byte("access_token=abc&token_type=bot"))
-	})
+	formEncoded := func(reply string) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/x-www-form-urlencoded")
+			_, _ = w.Write([]byte(reply))
+		}
+	}
+	f.Override("/token", formEncoded("access_token=abc&token_type=bot"))
 	f.login()
 	same(t, "Accept", f.last("/token").Header.Get("Accept"), "application/json")
 	token, err := f.source().Token(t.Context())
 	f.ok(err)
 	same(t, "token", token, "abc")
+
+	f.store.edit(func(s *SignIn) { s.Tokens.Refresh = "again" })
+	f.Override("/token", formEncoded("access_token=def"))
+	f.ok(f.source().Challenged(t.Context(), token, http.StatusUnauthorized, nil)) // its expiry is unknown, so only this refreshes it
+	same(t, "Accept", f.last("/token").Header.Get("Accept"), "application/json")
+	same(t, "refreshed token", f.store.signIn.Tokens.Access, "def")
 }
 
 func TestTokenNestedUnderAuthedUser(t *testing.T) {
@@ -205,6 +223,10 @@ func TestRegistrationIsReusedOnlyWhileItProvablyExists(t *testing.T) {
 	f.Override("/token", nil)
 	f.login()
 	f.count("/register", 2)
+
+	f.shiftClock(2 * time.Hour)
+	f.login()
+	f.count("/register", 3)
 
 	successor := oauthtest.Start(t, oauthtest.Options{})
 	resource["authorization_servers"] = []string{successor.Issuer}
