@@ -5,35 +5,43 @@ package credential
 import (
 	"regexp"
 	"strings"
-	"unicode"
 
 	"duduclaw.dev/duduclaw/compiler/load"
 )
 
 // A Finder holds the patterns. Make one for a whole job.
 type Finder struct {
-	camel, secretName, harmlessName, harmlessValue, path *regexp.Regexp
-	userinfo, scheme, assignment, word, token, run       *regexp.Regexp
-	quoted, versioned                                    *regexp.Regexp
+	// Of names.
+	camel, secretName, harmlessName, longFlag *regexp.Regexp
+	// Of whole values.
+	harmlessValue, path, setting *regexp.Regexp
+	// Of what is within a value.
+	userinfo, scheme, assignment, quoted, word, token, run *regexp.Regexp
 }
 
 // NewFinder compiles the patterns.
 func NewFinder() *Finder {
 	return &Finder{
-		camel:         regexp.MustCompile(`([a-z0-9])([A-Z])|[^A-Za-z0-9]+`),
-		secretName:    regexp.MustCompile(`(token|secret|passw(or)?d|passphrase|credential|apikey|cookie|authorization)s?(_|$)|(^|_)(keys?|pass|pwd?|pat|auth|bearer|jwt|creds?|dsn|sig|signature|session|webhook|license)(_|$)`),
-		harmlessName:  regexp.MustCompile(`_(file|path|dir|mode|type|method|url|uri|endpoint|host|port|name|user|username|env|var|limit|timeout|ttl|enabled|scopes?)$|(^|_)(max|no|use|disable|enable)_`),
-		harmlessValue: regexp.MustCompile(`^(?i:true|false|yes|no|on|off|none|null|oauth2?|\d{1,3}|\W*((bearer|basic|token) )?)$`),
-		path:          regexp.MustCompile(`^(~|\.{1,2}|[A-Za-z]:)[/\\]|^/[a-zA-Z][a-z._-]*(/|$)|^\\\\`),
-		userinfo:      regexp.MustCompile(`://[^/\s:@]*:([^\s]+)@|https?://([^/\s:@?]+)@|^\w+[:/]([^\s/]+)@(?:tcp\(|//|[\w.-]+:\d)`),
-		scheme:        regexp.MustCompile(`(?:^|[:="']\s*)(?i:bearer|basic|token) +([^\s"']+)`),
-		assignment:    regexp.MustCompile(`^(?:--?([\w-]+) +|([\w.-]+)\\?["']?\s*[=:]\s*)`),
-		word:          regexp.MustCompile(`[\w+=-]{8,}`),
+		camel: regexp.MustCompile(`([a-z0-9])([A-Z])|[^A-Za-z0-9]+`),
+		secretName: regexp.MustCompile(`(token|secret|passw(or)?d|passphrase|passcode|pwd|credential|cookie|authorization|mnemonic|seed_phrase|access_code` +
+			`|(db|ssh|sql|pg|user|admin)pass|(api|app|access|auth|private|secret|license)key)s?(_|$)` +
+			`|(^|_)(keys?|pass|pw|pat|pin|psk|t?otp|salt|auth|bearer|jwt|creds?|dsn|sig|signature|session|webhook|license)(_|$)`),
+		harmlessName: regexp.MustCompile(`_(file|path|dir|mode|type|method|url|uri|endpoint|host|port|name|user|username|env|var|limit|timeout|ttl|enabled|scopes?)$` +
+			`|(^|_)(max|no|use|disable|enable)_`),
+		longFlag:      regexp.MustCompile(`^-p(ort|ath|ro(file|ject|xy|tocol|vider)|re(fix|set|tty)|age|id|oll|ool|lugin|rint|ublic|ython|assword)s?($|[-_=])`),
+		harmlessValue: regexp.MustCompile(`^(?i:true|false|yes|no|on|off|none|null|oauth2?|\d{1,3}|[\s"'\\{}\[\]]*((bearer|basic|token) )?)$`),
+		setting: regexp.MustCompile(`^(?i:\d{1,5}([:.]\d{1,5})*(000|ms|s|m|h)?|stdio|sse|https?|streamable[-_]?http|localhost(:\d+)?|\.{1,2}|python[\d.]*` +
+			`|all|default|local|user|project|dev|development|staging|prod|production)$` +
+			`|^@[\w-]+/|^\w+://|[@:](latest|v?\d+\.[\d.]+)$|\.(jsonc?|ya?ml|toml|[cm]?js|ts|py|sh|pem|db|sqlite)$`),
+		path:       regexp.MustCompile(`^(~|\.{1,2}|[A-Za-z]:)[/\\]|^/[a-zA-Z][a-z._-]*(/|$)|^\\\\`),
+		userinfo:   regexp.MustCompile(`://[^/\s:@]*:([^\s]+)@|https?://([^/\s:@?]+)@|^\w+[:/]([^\s/]+)@(?:tcp\(|//|[\w.-]+:\d|[\w.-]+/)`),
+		scheme:     regexp.MustCompile(`(?:^|[:="']\s*)(?i:bearer|basic|token) +([^\s"']+)`),
+		assignment: regexp.MustCompile(`^(?:--?([\w-]+) +|([\w.-]+)\\?["']?\s*[=:]\s*)`),
+		word:       regexp.MustCompile(`[\w+=-]{8,}`),
 		token: regexp.MustCompile(`^(?:(?:sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|xapp|hf|ntn|lin_api|pplx|tvly|figd|sbp|secret)[-_].*[A-Z0-9]` +
 			`|AKIA|AIza|eyJ|.+==$|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})|(?:^|[-_])[A-Z]{4,}-.*[a-z0-9]`),
-		quoted:    regexp.MustCompile(`^(?:"(?i:bearer |basic |token )?((?:[^"\\]|\\.)*)"|'([^']*)'|\\"([^"\\]*)\\")(?:$|[\s;,}])`),
-		versioned: regexp.MustCompile(`^@|[@:](?:latest|v?\d[\d.]*)$|/|^python`),
-		run:       regexp.MustCompile(`[A-Za-z0-9]{16,}`),
+		quoted: regexp.MustCompile(`^(?:"(?i:bearer |basic |token )?((?:[^"\\]|\\.)*)"|'([^']*)'|\\"([^"\\]*)\\")(?:$|[\s;,}])`),
+		run:    regexp.MustCompile(`[A-Za-z0-9]{16,}`),
 	}
 }
 
@@ -59,13 +67,15 @@ func (s *Span) cover(start, end int) {
 // Find returns the span that covers every credential in a value. The name is the
 // one that the value is given under, or empty.
 func (f *Finder) Find(name, value string) (span Span) {
-	if f.harmlessValue.MatchString(value) || f.path.MatchString(value) && !strings.ContainsAny(value, "=?") {
+	switch {
+	case f.IsName(name) && (!f.isHarmless(value) || isPassword(name, value) || f.looksRandom(value)): // a random key may start with a slash
+		return Span{0, len(value)}
+	case f.isHarmless(value):
 		return Span{}
 	}
-	if f.IsName(name) {
-		return Span{0, len(value)}
+	if span = f.afterVagueFlag(name, value); !span.Found() && !strings.HasPrefix(value, "-p=") {
+		span = f.attachedPassword(value)
 	}
-	span = f.afterVagueFlag(name, value)
 	for _, pattern := range []*regexp.Regexp{f.userinfo, f.scheme} {
 		for _, match := range pattern.FindAllStringSubmatchIndex(value, -1) {
 			span.cover(matchedGroup(match))
@@ -79,31 +89,22 @@ func (f *Finder) Find(name, value string) (span Span) {
 	return span
 }
 
+// isHarmless reports whether a value is a switch, a small number, or a path that is no command line.
+func (f *Finder) isHarmless(value string) bool {
+	return f.harmlessValue.MatchString(value) || f.path.MatchString(value) && !strings.ContainsAny(value, "=?") && !strings.Contains(value, " -")
+}
+
+// isPassword reports whether a value was chosen by a person, and so may look like anything but a switch.
+func isPassword(name, value string) bool {
+	return strings.HasSuffix(strings.ToLower(name), "password") && value != "true" && value != "false"
+}
+
 // matchedGroup gives the one group that took part in a match.
 func matchedGroup(match []int) (start, end int) {
 	for match = match[2:]; match[0] < 0; {
 		match = match[2:]
 	}
 	return match[0], match[1]
-}
-
-// afterVagueFlag judges the value of a flag that some programs take a password or
-// token under, and others a port, package or transport.
-func (f *Finder) afterVagueFlag(flag, value string) Span {
-	start := 0
-	switch flag {
-	case "-p", "-P", "-t", "-k":
-	case "-u", "--user":
-		if start = strings.IndexByte(value, ':') + 1; start == 0 {
-			return Span{}
-		}
-	default:
-		return Span{}
-	}
-	if rest := value[start:]; strings.ContainsFunc(rest, unicode.IsLetter) && strings.ContainsAny(rest, "0123456789!#$%&*+@") && !f.versioned.MatchString(rest) {
-		return Span{start, len(value)}
-	}
-	return Span{}
 }
 
 // assignedAt bounds the value at text[from:] of the name at text[name:]. It ends early
@@ -128,15 +129,33 @@ func (f *Finder) findAssigned(value string, span *Span) {
 			continue
 		}
 		match := f.assignment.FindStringSubmatch(value[i:min(i+128, len(value))])
-		if match == nil || !f.IsName(match[1]+match[2]) {
+		if match == nil {
 			continue
 		}
-		start, end := f.assignedAt(value, i, i+len(match[0]))
-		if assigned := value[start:end]; !f.harmlessValue.MatchString(assigned) && !f.path.MatchString(assigned) && !strings.HasPrefix(assigned, "//") {
-			span.cover(start, end)
-			i = end - 1
+		flag, from := strings.TrimRight(match[0], " ="), i+len(match[0])
+		if f.IsName(match[1] + match[2]) {
+			start, end := f.assignedAt(value, i, from)
+			if assigned := value[start:end]; !f.harmlessValue.MatchString(assigned) && !f.path.MatchString(assigned) && !strings.HasPrefix(assigned, "//") {
+				span.cover(start, end)
+				i = end - 1
+			}
+		} else if isVague(flag) && !strings.HasPrefix(value[from:], "-") {
+			start, end := f.wordAt(value, from)
+			if found := f.afterVagueFlag(flag, value[start:end]); found.Found() {
+				span.cover(start+found.Start, start+found.End)
+				i = end - 1
+			}
 		}
 	}
+}
+
+// wordAt bounds the word of a command line that starts at text[from:], without its quotes.
+func (f *Finder) wordAt(text string, from int) (start, end int) {
+	if start, end = f.assignedAt(text, 0, from); start == from {
+		word, _, _ := strings.Cut(text[from:], " ")
+		end = from + len(word)
+	}
+	return start, end
 }
 
 // findTokens covers the words that have a vendor's prefix or look random.

@@ -46,7 +46,8 @@ func SecretName(server, label string) string {
 
 // IsName reports whether text is a valid name as it stands.
 func IsName(text string) bool {
-	return text != "" && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz0123456789_-") == "" &&
+	const longest = 64
+	return text != "" && len(text) <= longest && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz0123456789_-") == "" &&
 		text[0] != '_' && text[0] != '-' && !strings.Contains(text, "__") && !strings.HasSuffix(text, "_")
 }
 

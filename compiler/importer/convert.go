@@ -48,7 +48,7 @@ func (c *converter) convert() Outcome {
 		c.refuseRepeat(server)
 	}
 	if c.outcome.LeftOut != "" {
-		return Outcome{Entry: e.name, LeftOut: c.outcome.LeftOut}
+		return Outcome{Entry: e.name, LeftOut: c.outcome.LeftOut, Notes: c.whatStays()}
 	}
 	c.draft.Config.Servers[c.name], c.outcome.Server = server, c.name
 	if len(e.unsupported) > 0 {
@@ -64,6 +64,18 @@ func (c *converter) convert() Outcome {
 		c.rules()
 	}
 	return c.outcome
+}
+
+// whatStays tells of an entry that is left out. Nothing would run in its place, so apply leaves it in the file.
+func (c *converter) whatStays() []string {
+	switch {
+	case c.entry.gated:
+		return nil
+	case c.entry.credentialInClear:
+		return []string{"it stays in the client's file, with a credential in clear, and bypasses the gate; correct it and import again, or remove it"}
+	default:
+		return []string{"it stays in the client's file, and bypasses the gate"}
+	}
 }
 
 // refuseRepeat makes a second import of the same file add nothing.
@@ -104,23 +116,9 @@ func (c *converter) local() (server schema.Server) {
 	return server
 }
 
-// arguments labels each argument with what it is the value of: a flag, or the name in "--header NAME VALUE".
 func (c *converter) arguments() (values []schema.Value) {
-	label := ""
-	for _, arg := range c.entry.argv[1:] {
-		word := arg.String()
-		isFlag, isName := strings.HasPrefix(word, "-"), !strings.ContainsAny(word, "=: ")
-		_, passedOn := c.entry.env[word]
-		if passedOn || isFlag && (strings.HasPrefix(word, "--") || len(word) == 2 || !c.file.finder.IsName(label)) {
-			label = ""
-		}
-		values = append(values, c.value(label, arg))
-		takesPair := slices.Contains([]string{"-H", "--header", "--headers", "-e", "--env"}, label)
-		if isValue := isFlag && label != ""; isName && !isValue && (isFlag || takesPair) {
-			label = word
-		} else {
-			label = ""
-		}
+	for i, label := range c.entry.labels(c.file.finder) {
+		values = append(values, c.value(label, c.entry.argv[i+1]))
 	}
 	return values
 }

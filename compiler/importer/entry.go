@@ -32,6 +32,9 @@ type entry struct {
 	notes       []string
 	refusal     string
 	unsupported []string
+
+	gated             bool // it starts duduclaw
+	credentialInClear bool
 }
 
 // A signIn is an entry's OAuth settings.
@@ -139,6 +142,9 @@ func (e *entry) readSignIn(o object) {
 	scopes := e.list(o, "scopes")
 	if !isObject && value == nil && scopes == nil {
 		return
+	}
+	if !isObject && value != nil && value != true {
+		e.unsupported = append(e.unsupported, key)
 	}
 	e.oauth = &signIn{
 		clientID:     e.phrase(settings, "clientId", "client_id", "CLIENT_ID"),

@@ -55,6 +55,7 @@ func understand(root object, options Options) (*File, error) {
 		return nil, fmt.Errorf("%s: %w", options.Path, err)
 	}
 	for _, e := range f.entries {
+		e.credentialInClear = e.holdsCredential(f.finder)
 		e.unwrap(f.finder)
 	}
 	return f, nil

@@ -12,11 +12,13 @@ import (
 // program is the name of a command, without its directory and Windows extension.
 func program(command phrase) string {
 	name := strings.ToLower(path.Base(strings.ReplaceAll(command.String(), `\`, "/")))
-	for _, extension := range []string{".exe", ".cmd", ".bat"} {
+	for _, extension := range windowsExtensions() {
 		name = strings.TrimSuffix(name, extension)
 	}
 	return name
 }
+
+func windowsExtensions() []string { return []string{".exe", ".cmd", ".bat"} }
 
 // unwrap takes off what only one system or client needs around a command.
 func (e *entry) unwrap(finder *credential.Finder) {
@@ -32,6 +34,7 @@ func (e *entry) unwrap(finder *credential.Finder) {
 	e.unwrapEnv()
 	switch name := program(e.argv[0]); {
 	case slices.Contains(texts(e.argv), "mcp-proxy") && slices.Contains(texts(e.argv), "--agent"), slices.Contains(texts(e.argv), "mcp-remote-bridge"):
+		e.gated = true
 		e.refuse("it goes through duduclaw already")
 	case docker.IsEngine(name):
 		e.liftContainerVariables(finder)
@@ -78,12 +81,17 @@ func (e *entry) unwrapCmd() {
 	if args[at][0] != '/' {
 		e.note(`"cmd C:/" was read as a damaged "cmd /c"; check that the rest is the command that you meant`)
 	}
-	if e.argv = e.argv[at+1:]; len(e.argv) == 1 && e.argv[0].isPlain() {
+	if e.argv = e.argv[at+1:]; len(e.argv) == 1 && e.argv[0].isPlain() && !isWindowsProgram(e.argv[0].String()) {
 		e.splitCommand()
 	}
 	for i, arg := range e.argv {
 		e.argv[i] = percentVariables(arg)
 	}
+}
+
+// isWindowsProgram reports whether text is the path of one program, spaces and all.
+func isWindowsProgram(text string) bool {
+	return strings.Contains(firstWord(text), `\`) && slices.Contains(windowsExtensions(), strings.ToLower(path.Ext(text)))
 }
 
 // percentVariables reads the %NAME% that cmd would have expanded.

@@ -46,6 +46,37 @@ func (c *converter) value(label string, p phrase) schema.Value {
 	return c.draft.Seal(name, text, c.file.finder.Find(label, text))
 }
 
+// labels gives what each argument is the value of.
+func (e *entry) labels(finder *credential.Finder) []string {
+	return finder.Labels(program(e.argv[0]), texts(e.argv[1:]), func(name string) bool {
+		_, declared := e.env[name]
+		return declared
+	})
+}
+
+// holdsCredential reports whether the entry, as its client reads it, has one in clear.
+func (e *entry) holdsCredential(finder *credential.Finder) (found bool) {
+	look := func(label string, p phrase) {
+		found = found || p.isPlain() && !isPlaceholder(p.String()) && finder.Find(label, p.String()).Found() ||
+			!p.isPlain() && slices.ContainsFunc(p, func(part part) bool { return part.kind == literal && finder.Find("", part.text).Found() })
+	}
+	look("url", e.url)
+	if e.oauth != nil {
+		look("client_secret", e.oauth.clientSecret)
+	}
+	for _, table := range []map[string]phrase{e.env, e.headers} {
+		for name, value := range table {
+			look(name, value)
+		}
+	}
+	if len(e.argv) > 0 {
+		for i, label := range append([]string{""}, e.labels(finder)...) {
+			look(label, e.argv[i])
+		}
+	}
+	return found
+}
+
 // isPlaceholder recognises what a README shows where a credential goes.
 func isPlaceholder(text string) bool {
 	lower := strings.ToLower(text)
@@ -158,7 +189,8 @@ func (c *converter) fixed(what string, p phrase) (text string) {
 			c.refuse("its %s depends on %s, and cannot refer to a variable here; write it out", what, part.text)
 		}
 	}
-	if what != "OAuth client id" && !strings.HasPrefix(text, "/") && c.file.finder.Find("", text).Found() {
+	isPath := strings.HasPrefix(text, "/") && !strings.Contains(text, " -")
+	if what != "OAuth client id" && !isPath && c.file.finder.Find("", text).Found() {
 		c.refuse("its %s seems to hold a credential; move that to env or args", what)
 	}
 	return text

@@ -173,12 +173,12 @@ func (a *assembly) local(argv []word, env map[string]word) schema.Server {
 	if a.dry {
 		return server
 	}
-	for i, arg := range argv[1:] {
-		flag := argv[i].text
-		if _, passedOn := env[arg.text]; passedOn || !strings.HasPrefix(flag, "-") || strings.Contains(flag, "=") || strings.HasPrefix(arg.text, "-") {
-			flag = ""
-		}
-		server.Args = append(server.Args, a.value(flag, arg))
+	isVariable := func(name string) bool {
+		_, declared := env[name]
+		return declared
+	}
+	for i, label := range a.finder.Labels(baseName(argv[0].text), texts(argv[1:]), isVariable) {
+		server.Args = append(server.Args, a.value(label, argv[i+1]))
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		server.Env[name] = a.value(name, env[name])

@@ -163,7 +163,10 @@ func scanContainer(args []string) string {
 
 func mountSource(option docker.Option) (source string) {
 	if option.Name != "--mount" {
-		source, _, _ = strings.Cut(option.Value, ":")
+		if source, _, _ = strings.Cut(option.Value, ":"); len(source) == 1 && strings.HasPrefix(option.Value[1:], `:\`) { // a drive of Windows
+			folder, _, _ := strings.Cut(option.Value[2:], ":")
+			source = strings.ReplaceAll(folder, `\`, "/")
+		}
 		return source
 	}
 	for field := range strings.SplitSeq(strings.ReplaceAll(option.Value, `"`, ""), ",") {
