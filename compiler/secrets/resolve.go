@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/batch"
 )
 
 // commandTimeout is how long a secret's command may take.
@@ -95,6 +96,9 @@ func (r Resolver) fromCommand(ctx context.Context, command []string) (string, er
 	output := &cappedOutput{overflow: cancel}
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.WaitDelay = r.Dir, output, time.Second
+	if err := batch.Wrap(cmd); err != nil {
+		return "", fmt.Errorf("its command %s: %w", command[0], err)
+	}
 	// A command that leaves a daemon holding its stdout has still answered.
 	if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) && !output.full() {
 		if ctx.Err() != nil {
