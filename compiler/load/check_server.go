@@ -9,6 +9,7 @@ import (
 	"duduclaw.dev/duduclaw/compiler/secrets"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/policy"
+	"duduclaw.dev/duduclaw/schema/text"
 )
 
 func (c *checker) checkRecipients() {
@@ -49,6 +50,7 @@ func (c *checker) checkServers() {
 		default:
 			c.errorf(path, "a server is a command, a url or a preset; keep one of them")
 		}
+		c.checkRoomForTools(path, name)
 		for tool := range server.Effects {
 			if bare, ok := strings.CutPrefix(policy.CanonicalTool(tool), name+"."); ok {
 				c.warnf(path.to("effects", tool), "this matches only a tool with the server's name in its own; write %q", bare)
@@ -59,6 +61,15 @@ func (c *checker) checkServers() {
 			server.Cwd = cmp.Or(server.Cwd, c.dir)
 			c.config.Servers[name] = server
 		}
+	}
+}
+
+// checkRoomForTools warns of a server's name that would make ordinary tools too long for a model.
+func (c *checker) checkRoomForTools(path Path, server string) {
+	const longestForModels, ordinaryTool = 64, 25
+	if room := longestForModels - len("mcp__"+server+"__"); room < ordinaryTool {
+		c.warnf(path, "clients call a tool mcp__SERVER__TOOL, and many models refuse a name over %d characters; this name leaves %s for the tool, so shorten it",
+			longestForModels, text.Count(max(room, 0), "character"))
 	}
 }
 

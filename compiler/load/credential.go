@@ -90,8 +90,18 @@ func (c *checker) checkCredentials() {
 	}
 	for name, secret := range c.config.Secrets {
 		c.checkClear(at("secrets", name), "", schema.Value{Format: secret.Template})
-		if secret.Default != nil && hasTokenForm(*secret.Default) {
+		if secret.Default != nil && IsCredential(secret.Env, *secret.Default) {
 			c.refuseClear(at("secrets", name, "default"), *secret.Default)
+		}
+		for i, word := range secret.Command {
+			if hasTokenForm(word) {
+				c.refuseClear(at("secrets", name, "command").index(i), word)
+			}
+		}
+	}
+	for name, agent := range c.config.Agents {
+		if agent.Model != nil {
+			c.checkClear(at("agents", name, "model", "base_url"), "", agent.Model.BaseURL)
 		}
 	}
 	for name, channel := range c.config.Channels {
