@@ -88,7 +88,7 @@ func TestSecretRekey(t *testing.T) {
 	if result := r.Try("", "plan"); !strings.Contains(result.Stderr, "secret rekey") {
 		t.Errorf("plan does not ask for a rekey: %+v", result)
 	}
-	if result := r.Try("", "secret", "rekey"); strings.Contains(result.Stderr, "new values") || secretOpen(r, "token", other) != "canary" {
+	if result := r.Try("", "secret", "rekey", "token", "token"); result.Stderr != "Rekeyed secrets/token.age.\n" || secretOpen(r, "token", other) != "canary" {
 		t.Errorf("adding a reader gave %+v", result)
 	}
 	sealed := applyRead(r, secrets.Path(r.Config, "token"))

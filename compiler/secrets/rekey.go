@@ -31,11 +31,11 @@ func committedFile(configDir, name string, sealed []byte) home.File {
 // now names. It replaces none until each new file has given back its value.
 func (r Resolver) Rekey(config *schema.Config, names []string) ([]Rekeyed, error) {
 	if len(names) == 0 {
-		names = slices.Sorted(maps.Keys(config.Secrets))
+		names = slices.Collect(maps.Keys(config.Secrets))
 	}
 	var rekeyed []Rekeyed
 	var files []home.File
-	for _, name := range names {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		sealed, err := ReadSealed(Path(r.Dir, name))
 		if errors.Is(err, fs.ErrNotExist) || !IsCommitted(config.Secrets[name]) {
 			continue
