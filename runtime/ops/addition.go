@@ -88,7 +88,7 @@ type Addition struct {
 func (e *Editor) Prepare(ctx context.Context, draft *fragment.Draft, title, comment string) (*Addition, error) {
 	config := draft.Config
 	if e.isNew {
-		config.Name = fragment.Name(filepath.Base(e.Dir), "-")
+		config.Name = nameAfter(e.Dir)
 	}
 	source, err := fragment.Render(e.pkg, comment, &config)
 	if err != nil {

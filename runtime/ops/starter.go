@@ -8,10 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 
+	"duduclaw.dev/duduclaw/compiler/fragment"
 	"duduclaw.dev/duduclaw/compiler/load"
 	"duduclaw.dev/duduclaw/schema/home"
 )
@@ -59,19 +58,12 @@ func WriteStarter(ctx context.Context, h *home.Home, dir, name string) (string, 
 	if _, err := load.Load(ctx, load.Options{Dir: dir, Overlay: map[string][]byte{file: source}}); err != nil {
 		return "", err
 	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return "", err
-	}
 	path := filepath.Join(dir, file)
-	return path, os.WriteFile(path, source, 0o644)
+	return path, createWhole(path, source)
 }
 
 // nameAfter makes a config's name of a directory's.
 func nameAfter(dir string) string {
-	dir, _ = filepath.Abs(dir) // without one, the fallback serves
-	words := regexp.MustCompile(`[a-z0-9]{1,15}`).FindAllString(strings.ToLower(filepath.Base(dir)), 4)
-	if len(words) == 0 {
-		return "agents"
-	}
-	return strings.Join(words, "-")
+	dir, _ = filepath.Abs(dir) // without one, the name is "unnamed"
+	return fragment.Name(filepath.Base(dir), "-")
 }
