@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -235,4 +236,25 @@ func TestApplyTakesTurns(t *testing.T) {
 		}
 	}
 	r.Run("plan", "--detailed-exitcode")
+}
+
+func TestNoFileHasAHashThatTestsAGuess(t *testing.T) {
+	t.Parallel()
+	// Each home has its own key, so a digest that two homes share is not keyed.
+	digests := func(value string) (found []string) {
+		r, _ := applyRig(t, applyConfig)
+		r.Env = append(r.Env, "MINE="+value)
+		r.Apply()
+		all := r.Run("plan", "--json") + strings.Join(slices.Collect(maps.Values(applySnapshot(r, r.Home))), " ")
+		return regexp.MustCompile(`[0-9a-f]{32,}`).FindAllString(all, -1)
+	}
+	first, same, other := digests("canary-one"), digests("canary-one"), digests("canary-two")
+	for _, digest := range first {
+		if slices.Contains(same, digest) && !slices.Contains(other, digest) {
+			t.Errorf("%s follows from the secret alone", digest)
+		}
+	}
+	if len(first) == 0 {
+		t.Error("no digest was found, so none was checked")
+	}
 }
