@@ -119,7 +119,7 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		"env_file":         {config: local + `servers: up: env_file: "huge"`, applied: true, file: "huge", command: call, want: "limit of 1 MiB"},
 		"ca_file":          {config: remote("/json", `ca_file: "huge"`), applied: true, file: "huge", command: call, want: "limit of 4 MiB"},
 		"certificate":      {config: local + `gateway: tls: {cert_file: "huge", key_file: "huge"}`, applied: true, file: "huge", command: "http-server --bind 127.0.0.1:0", want: "limit of 1 MiB"},
-		"import":           {config: local, command: "import --agent nova /dev/zero", want: "over 32 MiB"},
+		"import":           {config: local, command: "import --agent nova /dev/zero", want: "limit of 32 MiB"},
 		"imported servers": {config: local, file: "a.json", content: `{"mcpServers":` + many(1001, `"s%d":{"command":"x"}`) + "}", command: "import --agent nova a.json", want: "over 1000 servers"},
 		"manifest":         {config: local, file: "server.json", command: "add --agent nova ./server.json", want: "limit of 2 MiB"},
 		"registry":         {config: fmt.Sprintf(`registry: url: "%s/json"`, endless.URL), command: "search files", want: "limit of 2 MiB"},

@@ -9,11 +9,11 @@ import (
 // ReadEnvFile reads the NAME=value lines of a .env file. It expands nothing.
 func ReadEnvFile(path string) (map[string]string, error) {
 	const limit = 1 << 20
-	data, err := ReadFile(path, limit)
+	data, err := ReadText(path, limit)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read env_file: %w", err)
 	}
-	whole := strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n") + "\n"
+	whole := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)) + "\n"
 	line := regexp.MustCompile(`^[ \t]*(?:(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(?:"((?:[^"\\]|\\.)*)"|'([^']*)'|([^\n]*?)))?(?:(?:^|[ \t]+)#[^\n]*|[ \t]*)\n`)
 	escapes := strings.NewReplacer(`\n`, "\n", `\"`, `"`)
 	env := map[string]string{}

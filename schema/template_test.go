@@ -45,6 +45,11 @@ func TestReadEnvFile(t *testing.T) {
 	if err != nil || !maps.Equal(got, want) {
 		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
+	for _, content := range []string{"A=1\rB=2\r", "\xff\xfeA\x00=\x001\x00\n\x00B\x00=\x002\x00"} { // the second is as PowerShell writes it
+		if got, err := read(content); err != nil || !maps.Equal(got, map[string]string{"A": "1", "B": "2"}) {
+			t.Errorf("%q gave %q, %v", content, got, err)
+		}
+	}
 	if _, err := read("A=1\nhunter2\n"); err == nil || !strings.Contains(err.Error(), ".env:2:") || strings.Contains(err.Error(), "hunter2") {
 		t.Errorf("a bad line gave %v", err)
 	}

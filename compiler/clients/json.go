@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tailscale/hujson"
 
+	"duduclaw.dev/duduclaw/compiler/lenient"
 	"duduclaw.dev/duduclaw/schema/home"
 )
 
@@ -24,11 +24,10 @@ func (jsonFormat) create(preamble map[string]any, section string, entries map[st
 }
 
 func (jsonFormat) parse(section string, data []byte) (document, error) {
-	root, err := hujson.Parse(endLine(data))
+	root, err := lenient.ParseJSON(data)
 	if err != nil {
-		return nil, fmt.Errorf("it is not valid JSON at %s", regexp.MustCompile(`line \d+, column \d+`).FindString(err.Error()))
+		return nil, err
 	}
-	root.AfterExtra = root.AfterExtra[:len(root.AfterExtra)-1]
 	doc := &jsonDocument{root: root, newline: "\n", indent: "  "}
 	if bytes.Contains(data, []byte("\r\n")) {
 		doc.newline = "\r\n"
@@ -62,9 +61,6 @@ func (jsonFormat) parse(section string, data []byte) (document, error) {
 	}
 	return doc, nil
 }
-
-// endLine copies data with one more line break, without which hujson refuses a comment on the last line.
-func endLine(data []byte) []byte { return slices.Concat(data, []byte("\n")) }
 
 type jsonDocument struct {
 	root            hujson.Value

@@ -2,7 +2,6 @@ package clients
 
 import (
 	"bytes"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -75,11 +74,6 @@ func (c Client) Merge(existing []byte, wanted Wanted) (Merged, error) {
 	content := bytes.TrimPrefix(existing, []byte("\uFEFF"))
 	if len(bytes.TrimSpace(content)) == 0 {
 		return Merged{Data: created, Added: slices.Sorted(maps.Keys(wanted.Launches))}, nil
-	}
-	// The parsers recurse without a bound, and no file nests deeper than it has brackets.
-	const maxBrackets = 100_000
-	if bytes.Count(content, []byte("["))+bytes.Count(content, []byte("{")) > maxBrackets {
-		return Merged{}, fmt.Errorf("it has more than %d objects and arrays", maxBrackets)
 	}
 	doc, err := c.format.parse(c.section, content)
 	if err != nil {

@@ -1,6 +1,8 @@
 package clients
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -63,6 +65,21 @@ func TestMergeRefusesWhatItCannotRead(t *testing.T) {
 	for _, existing := range []string{`{"a": canary}`, `[]`, `{"mcpServers": []}`, `{"mcpServers": {"a": {}, "a": {}}}`, strings.Repeat("[", MaxFileSize)} {
 		if _, err := InHome().Merge([]byte(existing), Wanted{}); err == nil || strings.Contains(err.Error(), "canary") {
 			t.Errorf("%.40s gave %v", existing, err)
+		}
+	}
+}
+
+func TestSettings(t *testing.T) {
+	for _, c := range [][3]string{
+		{"a.json", "\uFEFF{\"a\": true, /* b */} // c", "true"}, {"a.json", " {\n\"a\" : true }", "true"}, {"a.toml", "a = true", "true"},
+		{"a.json", strings.Repeat("[", maxSettingsSize), ""}, {"a.toml", "a = " + strings.Repeat("[", maxSettingsSize/2), ""},
+	} {
+		path := filepath.Join(t.TempDir(), c[0])
+		if err := os.WriteFile(path, []byte(c[1]), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got := string(rawjson.Get(Settings(path), "a")); got != c[2] {
+			t.Errorf("%.40s gave %q", c[1], got)
 		}
 	}
 }

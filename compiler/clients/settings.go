@@ -1,13 +1,11 @@
 package clients
 
 import (
-	"bytes"
 	"path/filepath"
 
 	"github.com/go-json-experiment/json"
-	"github.com/pelletier/go-toml/v2"
-	"github.com/tailscale/hujson"
 
+	"duduclaw.dev/duduclaw/compiler/lenient"
 	"duduclaw.dev/duduclaw/schema"
 )
 
@@ -16,14 +14,18 @@ const maxSettingsSize = 32 << 20
 // Settings gives a client's file as plain JSON, or nil if it cannot be read.
 func Settings(pathElements ...string) []byte {
 	path := filepath.Join(pathElements...)
-	data, _ := schema.ReadFile(path, maxSettingsSize)
-	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
-	var table map[string]any
-	if filepath.Ext(path) == ".toml" && toml.Unmarshal(data, &table) == nil {
-		data, _ = json.Marshal(table)
+	data, err := schema.ReadText(path, maxSettingsSize)
+	if err != nil {
+		return nil
 	}
-	if data, err := hujson.Minimize(endLine(data)); err == nil {
+	if filepath.Ext(path) != ".toml" {
+		data, _ = lenient.JSON(data)
 		return data
 	}
-	return nil
+	table, err := lenient.TOML(data)
+	if err != nil {
+		return nil
+	}
+	data, _ = json.Marshal(table)
+	return data
 }

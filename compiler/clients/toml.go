@@ -2,7 +2,6 @@ package clients
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,9 +9,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
 
+	"duduclaw.dev/duduclaw/compiler/lenient"
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
@@ -28,13 +27,9 @@ func (tomlFormat) create(_ map[string]any, section string, entries map[string]js
 }
 
 func (tomlFormat) parse(section string, data []byte) (document, error) {
-	var root map[string]any
-	if err := toml.Unmarshal(data, &root); err != nil {
-		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, column := syntax.Position()
-			return nil, fmt.Errorf("it is not valid TOML at line %d, column %d", line, column)
-		}
-		return nil, errors.New("it is not valid TOML, as it defines a key or table twice")
+	root, err := lenient.TOML(data)
+	if err != nil {
+		return nil, err
 	}
 	servers, ok := root[section].(map[string]any)
 	if !ok && root[section] != nil {

@@ -153,12 +153,14 @@ func TestSealedValuesAreExact(t *testing.T) {
 
 func TestErrorsQuoteNoValue(t *testing.T) {
 	for _, c := range [][3]string{
-		{"a.json", "{\n\"a\": FAKE-1}", "a.json:2:6: this is not valid JSON"},
+		{"a.json", "{\n\"a\": FAKE-1}", "a.json: it is not valid JSON at line 2, column 6"},
 		{"a.json", `{"mcpServers": {"s": {}, "s": {}}}`, "/mcpServers/s is given twice"},
 		{"a.json", `["FAKE-1"]`, "does not hold a JSON object"},
 		{"a.json", `{"theme": "FAKE-1"}`, "no MCP servers"},
-		{"a.json", strings.Repeat("[", 1<<20), "nested too deeply"},
-		{"a.toml", "a = FAKE-1", "a.toml:1:5"},
+		{"a.json", strings.Repeat("[", 1<<20), "objects and arrays"},
+		{"a.json", `/*"*/` + strings.Repeat("[", 16<<20), "objects and arrays"},
+		{"a.toml", "a = " + strings.Repeat("[", 16<<20), "objects and arrays"},
+		{"a.toml", "a = FAKE-1", "a.toml: it is not valid TOML at line 1, column 5"},
 	} {
 		if _, _, err := transcript(c[0], c[1], "", new(schema.Config)); err == nil || !strings.Contains(err.Error(), c[2]) || strings.Contains(err.Error(), "FAKE-") {
 			t.Errorf("got %v, want %s", err, c[2])

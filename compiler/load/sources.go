@@ -14,8 +14,7 @@ import (
 	"sync"
 	"testing/fstest"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"duduclaw.dev/duduclaw/schema"
 )
 
 // A sourceFS is the disk as CUE sees it: with the overlay laid over it, within
@@ -94,7 +93,7 @@ func (s *sourceFS) content(name string) ([]byte, error) {
 		return nil, fmt.Errorf("%s takes the config past the limit of %d MiB", name, s.limit>>20)
 	}
 	s.size += int64(len(data))
-	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
+	if data, err = schema.DecodeText(data); err == nil {
 		s.read[name] = data
 		s.globs = s.globs || bytes.Contains(data, []byte("@embed")) && bytes.Contains(data, []byte("glob"))
 	}

@@ -33,7 +33,7 @@ func (p *Plan) Save(path string) error {
 // ReadSaved reads what Save wrote.
 func ReadSaved(path string) (*Saved, error) {
 	const limit = 256 << 20
-	data, err := schema.ReadFile(path, limit)
+	data, err := schema.ReadText(path, limit)
 	if err != nil {
 		return nil, err
 	}

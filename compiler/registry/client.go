@@ -17,6 +17,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/reach"
 )
@@ -115,12 +116,7 @@ func Fetch(ctx context.Context, client *http.Client, address string) (*Entry, er
 
 // ReadFile reads a server.json or manifest.
 func ReadFile(path string) (*Entry, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := readAll(file, path)
+	data, err := schema.ReadFile(path, MaxSize)
 	if err != nil {
 		return nil, err
 	}

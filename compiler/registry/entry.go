@@ -8,8 +8,9 @@ import (
 	"fmt"
 
 	"github.com/go-json-experiment/json"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"duduclaw.dev/duduclaw/compiler/lenient"
+	"duduclaw.dev/duduclaw/schema"
 )
 
 // An Entry describes a server and the ways to run it.
@@ -108,7 +109,10 @@ func decode(data []byte, into any) error {
 
 // Parse reads a server.json, a registry's answer for one server, or a manifest.
 func Parse(data []byte) (*Entry, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data, err := schema.DecodeText(data)
+	if err == nil {
+		data, err = lenient.JSON(data)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -87,6 +87,7 @@ func TestInstall(t *testing.T) {
 		{`{"command": "docker", "args": ["run", "-i", "-e", "TOKEN=<t>", "img:1", "-e", "x"]}`, values("t", "k"), `["run", "-i", "-e", "TOKEN", "img:1", "-e", "x"] env: TOKEN: secret:`},
 		{`{"command": "npx", "args": ["-p", "tools", "db", "-p", "swordfish"]}`, Answers{}, `["-p", "tools", "db", "-p", {secret: "s_p"}]`},
 		{launcher("oci", "-v", `C:\\work:/w`), Answers{}, `"-v", "C:\\work:/w"`},
+		{"\ufeff// From a README.\n" + `{"command": "npx", "args": ["pkg@1",],}`, Answers{}, `["pkg@1"]`},
 		{packaged("mcpb", ""), Answers{}, "no runnable package"},
 		{packaged("npm", `, "transport": {"type": "sse"}`), Answers{}, "not stdio"},
 		{packaged("npm", `, "registryBaseUrl": "https://packages.example.com"`), Answers{}, "other than the public one"},

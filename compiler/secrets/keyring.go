@@ -45,7 +45,7 @@ func readIdentities(path string) (identities []age.Identity, description string)
 	if strings.Contains(path, "AGE-SECRET-KEY-") || strings.Contains(path, "PRIVATE KEY") {
 		return nil, home.EnvIdentity + " (it holds a key, and must name a file)"
 	}
-	data, err := schema.ReadFile(path, MaxSize)
+	data, err := schema.ReadText(path, MaxSize)
 	if err != nil {
 		return nil, fmt.Sprintf("%s (%v)", path, errors.Unwrap(err))
 	}
