@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
 	"duduclaw.dev/duduclaw/bridge"
@@ -65,16 +62,9 @@ func listAccounts(ctx context.Context, opener *bridge.Opener, loaded *load.Resul
 
 // accountsOf gives the distinct definitions of a server. With OAuth, each agent is an account.
 func accountsOf(config *schema.Config, name string) (accounts []bridge.Definition) {
-	seen := map[string]bool{}
-	for _, agent := range slices.Sorted(maps.Keys(config.Agents)) {
-		server, granted := config.GrantedServer(agent, name)
-		if !granted {
-			continue
-		}
-		key, err := json.Marshal(server, json.Deterministic(true))
-		if err != nil || !seen[string(key)] || server.Auth.OAuth != nil {
-			seen[string(key)], accounts = true, append(accounts, bridge.Definition{Agent: agent, Name: name, Server: server})
-		}
+	for _, group := range AgentsAlike(config, name) {
+		server, _ := config.GrantedServer(group[0], name)
+		accounts = append(accounts, bridge.Definition{Agent: group[0], Name: name, Server: server})
 	}
 	if server := config.Servers[name]; accounts == nil && server.Auth.OAuth == nil {
 		return []bridge.Definition{{Name: name, Server: server}}
