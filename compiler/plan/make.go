@@ -126,7 +126,7 @@ func (p *planner) planClaim() error {
 		return fmt.Errorf("the home %s belongs to the config %q, and this one is named %q; give it a home of its own with --home or %s",
 			p.Home.Dir(), claim.Name, name, home.EnvHome)
 	}
-	data, err := home.Encode(home.Claim{Version: home.FormatVersion, Name: p.next.Config.Name, Selection: p.next.Selection})
+	data, err := home.Encode(p.next.Claim())
 	if err != nil {
 		return err
 	}
