@@ -8,6 +8,13 @@ import (
 	"duduclaw.dev/duduclaw/cli/rig"
 )
 
+func TestApplyDoesNotWaitOnANamedPipe(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, `servers: up: command: "testserver", agents: nova: {workspace: ".", servers: up: {}}`)
+	r.Check(syscall.Mkfifo(filepath.Join(r.Config, ".mcp.json"), 0o600))
+	r.Fails("is not a regular file", "apply", "--auto-approve")
+}
+
 // A file that is mounted on its own, as into a container, cannot be replaced by a rename.
 func TestApplyWritesABindMountedFile(t *testing.T) {
 	t.Parallel()

@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"duduclaw.dev/duduclaw/schema/home"
 )
@@ -37,11 +38,16 @@ func observe(path string) (observed, error) { return observeUpTo(path, math.MaxI
 
 func observeUpTo(path string, limit int64) (observed, error) {
 	found := observed{path: path}
-	// Opening a named pipe could wait for ever.
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	// Without O_NONBLOCK, a named pipe could wait for ever, and each file would take more system calls.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
 		return found, nil
+	} else if err != nil {
+		return found, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	switch {
 	case err != nil:
 		return found, err
 	case !info.Mode().IsRegular():
@@ -49,10 +55,9 @@ func observeUpTo(path string, limit int64) (observed, error) {
 	case info.Size() > limit:
 		return found, fmt.Errorf("%s is over the limit of %d MiB; make it smaller", path, limit>>20)
 	}
-	found.mode = info.Mode().Perm()
-	if found.data, err = os.ReadFile(path); errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
+	content := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	_, err = content.ReadFrom(file)
+	found.mode, found.data = info.Mode().Perm(), content.Bytes()
 	return found, err
 }
 
