@@ -3,6 +3,7 @@ package stdio
 import (
 	"errors"
 	"os/exec"
+	"path/filepath"
 	"sync"
 	"unsafe"
 
@@ -14,6 +15,14 @@ import (
 type family struct{ kill func() }
 
 func startFamily(cmd *exec.Cmd) (*family, error) {
+	if isBatchFile(cmd.Path) {
+		line, errLine := batchCommandLine(cmd.Path, cmd.Args[1:])
+		system, errSystem := windows.GetSystemDirectory()
+		if err := errors.Join(errLine, errSystem); err != nil {
+			return nil, err
+		}
+		cmd.Path, cmd.SysProcAttr = filepath.Join(system, "cmd.exe"), &windows.SysProcAttr{CmdLine: line}
+	}
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
