@@ -2,6 +2,7 @@ package stdio
 
 import (
 	"io"
+	"runtime"
 	"sync"
 
 	"duduclaw.dev/duduclaw/bridge/wire"
@@ -59,6 +60,12 @@ func (w *lineWriter) take(spare []*wire.Message) []*wire.Message {
 	defer w.mu.Unlock()
 	for len(w.queue) == 0 && !w.closed {
 		w.changed.Wait()
+	}
+	if len(w.queue) == 1 {
+		// Waking us put us ahead of senders that are ready to run. Let them join the batch.
+		w.mu.Unlock()
+		runtime.Gosched()
+		w.mu.Lock()
 	}
 	batch := w.queue
 	w.queue, w.backlog = spare[:0], 0

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"runtime"
+	"time"
 
 	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/schema/policy"
@@ -93,6 +95,11 @@ func (c client) startOn(ctx context.Context, server string, request *wire.Messag
 	}
 	if err = c.checkParams(ctx, u, request); err == nil {
 		err = c.charge(ctx, u, request)
+	}
+	if u.isContended() {
+		// Let other requests that are ready get this far, so that one reading of the rules serves them all.
+		request.Arrived = time.Now()
+		runtime.Gosched()
 	}
 	if err == nil {
 		err = c.checkStillWanted(ctx)

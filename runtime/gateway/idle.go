@@ -20,6 +20,8 @@ func (u *usage) leave() {
 	u.users.Add(-1)
 }
 
+func (u *usage) isContended() bool { return u.users.Load() > 1 }
+
 // idleTime is negative while it is in use.
 func (u *usage) idleTime() time.Duration {
 	if u.users.Load() > 0 {
