@@ -5,12 +5,8 @@ package bench
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"duduclaw.dev/duduclaw/cli/rig"
 )
@@ -19,8 +15,6 @@ import (
 // buckets on, beside a gateway that has none of those, and beside no gateway.
 func TestGateway(t *testing.T) {
 	const key = "0b7c1e5a9d3f4862b7c1e5a9d3f48620"
-	direct := rig.Start(t, exec.Command("mcpbench", "upstream", "--listen", "127.0.0.1:0"))
-	rig.Eventually(t, "the upstream listens", func() bool { return strings.HasSuffix(direct.Output.String(), "\n") })
 	r := rig.New(t, fmt.Sprintf(`
 secrets: key: env: "KEY"
 servers: up: {command: "mcpbench", args: ["upstream"]}
@@ -31,7 +25,7 @@ keys: bench: {secret: "key", agent: "nova", rate: {requests: 1000000000, read: 1
 
 	address, phases := rig.FreeAddress(t), []string{"http", "--phases", "echo,blob"}
 	contenders := []func() figures{
-		mcpbench(t, r.Env, append(phases, "--url", strings.TrimSpace(direct.Output.String()))...),
+		mcpbench(t, r.Env, append(phases, "--url", startUpstream(t))...),
 		mcpbench(t, r.Env, append(phases, "--url", "http://"+address+"/mcp/servers/up", "--header", "Authorization: Bearer "+key,
 			"--", "duduclaw", "http-server", "--bind", address)...),
 	}
@@ -40,7 +34,7 @@ keys: bench: {secret: "key", agent: "nova", rate: {requests: 1000000000, read: 1
 	if err := rig.Apart("true").Run(); err != nil {
 		t.Logf("supergateway is left out, as there is no network namespace for it: %v", err)
 	} else {
-		names, contenders = append(names, "supergateway"), append(contenders, mcpbenchApart(t, r.Env, append(phases, "--url", "http://127.0.0.1:9200/mcp",
+		names, contenders = append(names, "supergateway"), append(contenders, mcpbenchBy(t, rig.Apart, r.Env, append(phases, "--url", "http://127.0.0.1:9200/mcp",
 			"--", "node", filepath.Join(os.Getenv("NODE_MODULES"), "supergateway/dist/index.js"), "--stdio", "mcpbench upstream",
 			"--outputTransport", "streamableHttp", "--stateful", "--port", "9200", "--logLevel", "none")...))
 	}
@@ -61,21 +55,4 @@ keys: bench: {secret: "key", agent: "nova", rate: {requests: 1000000000, read: 1
 		targets = append(targets, target{"CPU µs/call, 32 clients", ours[cpu], all[2][cpu] / 6, false, "1/6 of supergateway"})
 	}
 	report("Gateway, HTTP to stdio", targets...)
-}
-
-// mcpbenchApart is mcpbench in a network namespace that has only loopback.
-func mcpbenchApart(t *testing.T, env []string, args ...string) func() figures {
-	return func() figures {
-		t.Helper()
-		cmd := rig.Apart("mcpbench", args...)
-		cmd.Env = env
-		output, err := cmd.Output()
-		var report struct {
-			Metrics figures `json:"metrics"`
-		}
-		if err != nil || json.Unmarshal(output, &report) != nil {
-			t.Fatalf("mcpbench %q: %v\n%s", args, err, output)
-		}
-		return report.Metrics
-	}
 }

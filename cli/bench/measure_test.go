@@ -23,9 +23,11 @@ var rounds = flag.Int("rounds", 5, "interleaved rounds of each measurement") //n
 type figures map[string]float64
 
 // interleave measures each contender once a round, and returns their medians in the same order.
-func interleave(contenders ...func() figures) []figures {
+func interleave(contenders ...func() figures) []figures { return interleaveFor(*rounds, contenders...) }
+
+func interleaveFor(rounds int, contenders ...func() figures) []figures {
 	samples := make([]map[string][]float64, len(contenders))
-	for range *rounds {
+	for range rounds {
 		for i, measure := range contenders {
 			if samples[i] == nil {
 				samples[i] = map[string][]float64{}
@@ -48,10 +50,15 @@ func interleave(contenders ...func() figures) []figures {
 
 // mcpbench is the contender that runs the driver with those arguments.
 func mcpbench(t *testing.T, env []string, args ...string) func() figures {
+	return mcpbenchBy(t, exec.Command, env, args...)
+}
+
+// mcpbenchBy is mcpbench, started in a way of the caller's.
+func mcpbenchBy(t *testing.T, command func(string, ...string) *exec.Cmd, env []string, args ...string) func() figures {
 	return func() figures {
 		t.Helper()
 		var stderr strings.Builder
-		cmd := exec.Command("mcpbench", args...)
+		cmd := command("mcpbench", args...)
 		cmd.Env, cmd.Stderr = env, &stderr
 		output, err := cmd.Output()
 		var report struct {
