@@ -50,6 +50,15 @@ func TestGateJudgesAToolThatWasNeverListed(t *testing.T) {
 	}
 }
 
+func TestGateAuditsAMessageThatCouldBeReadTwoWays(t *testing.T) {
+	t.Parallel()
+	r, c := openProxy(t, gateConfig(""))
+	c.wantError(c.request("tools/call", `{"name":"echo","Name":"remove"}`), refused, "only by case")
+	if log := r.Run("audit", "--json"); !strings.Contains(log, "ambiguous") {
+		t.Errorf("the audit log is:\n%s", log)
+	}
+}
+
 func TestGateJudgesArguments(t *testing.T) {
 	t.Parallel()
 	open := t.TempDir()

@@ -116,6 +116,10 @@ func TestGatewayCall(t *testing.T) {
 	g.want(405, `POST`, "GET", call, gatewayMain, "")
 	g.want(413, `32 MiB`, post, call, gatewayMain, strings.Repeat(" ", 33<<20), "Expect", "100-continue")
 	g.want(403, `keep`, post, call, gatewayMain, gatewayCall("up.remove", `{}`))
+	g.want(400, `repeated name`, post, call, gatewayMain, gatewayCall("up.echo", `{},"name":"up.remove"`))
+	if log := g.Run("audit", "--json"); !strings.Contains(log, "ambiguous") {
+		t.Errorf("the audit log is:\n%s", log)
+	}
 
 	write := gatewayCall("up.write", fmt.Sprintf(`{"path":%q}`, file))
 	g.want(401, `-32003`, post, call, "", write)

@@ -33,7 +33,7 @@ func (a *app) hostGatewayWhen(c *cli.Context, h *host, wanted func(*schema.Confi
 	if err != nil {
 		return err
 	}
-	g := gateway.New(gateway.Options{Open: opener.Open, Routes: h.routes, CallsOnly: c.Bool("no-sse"), Log: h.log})
+	g := gateway.New(gateway.Options{Open: opener.Open, Audit: opener.Audit, Routes: h.routes, CallsOnly: c.Bool("no-sse"), Log: h.log})
 	outages := reconcile.New(reconcile.Options{Kind: gateway.ServerKind, Reconcile: g.Recheck, Ledger: ledger, Log: h.log})
 	g.Changed = outages.Enqueue
 	h.gateway, h.opener = g, opener

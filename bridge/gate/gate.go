@@ -137,6 +137,11 @@ func (g *Gate) Notify(notification *wire.Message) {
 	}
 }
 
+// RefusedAmbiguous records a message that was refused before it got here.
+func (g *Gate) RefusedAmbiguous() {
+	_ = g.Audit.Record(AmbiguousRecord(g.Agent, g.Server, g.Lane)) // refused either way
+}
+
 // ClientLeft refuses the calls that are held, or would be, since nobody should
 // approve one for a client that can no longer cancel it. Other calls go on.
 func (g *Gate) ClientLeft() { g.leave() }

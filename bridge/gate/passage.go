@@ -178,6 +178,11 @@ func (p *passage) recordOf(event string, decision policy.Decision) home.AuditRec
 	}
 }
 
+// AmbiguousRecord is the audit record of a message that wire.ParseStrict refused, since a server could read it differently.
+func AmbiguousRecord(agent, server string, lane policy.Lane) home.AuditRecord {
+	return home.AuditRecord{Event: eventRefused, Agent: agent, Server: server, Lane: string(lane), Verdict: string(policy.Block), Reason: "ambiguous"}
+}
+
 func (g *Gate) record(record home.AuditRecord) error {
 	record.Agent, record.Server, record.Lane = g.Agent, g.Server, string(g.Lane)
 	record.Tool = text.Clip(record.Tool, maxQuotedName)

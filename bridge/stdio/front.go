@@ -22,6 +22,8 @@ type Upstream interface {
 	wire.Pipe
 	// ClientLeft says that the client will send nothing more.
 	ClientLeft()
+	// RefusedAmbiguous says that the client sent what a server could read differently.
+	RefusedAmbiguous()
 }
 
 // Serve relays between a client on in and out and the pipe that open returns,
@@ -39,7 +41,7 @@ func Serve(ctx context.Context, in, out *os.File, open func(client wire.Peer) Up
 
 	var err error
 	inputEnded := make(chan error, 1)
-	go func() { inputEnded <- readClient(in, client, writer) }()
+	go func() { inputEnded <- readClient(in, client, writer, server) }()
 	select {
 	case err = <-inputEnded:
 		server.ClientLeft()
@@ -69,12 +71,15 @@ func (r *timedReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func readClient(in *os.File, client *wire.Conn, writer *lineWriter) error {
+func readClient(in *os.File, client *wire.Conn, writer *lineWriter, server Upstream) error {
 	source := &timedReader{File: in}
 	for lines := newLineReader(source, wire.MaxMessageSize); ; {
 		line, err := lines.next()
 		if err == nil {
 			if m, refusal := wire.ParseStrict(line); refusal != nil {
+				if refusal.Code() == wire.CodeRefused {
+					server.RefusedAmbiguous()
+				}
 				writer.send(refusal)
 			} else {
 				m.Arrived = source.lastRead

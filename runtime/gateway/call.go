@@ -15,8 +15,8 @@ import (
 const acceptPatience = time.Second
 
 // readCall reads a tools/call, or refuses the body and returns nil.
-func readCall(w http.ResponseWriter, r *http.Request) *wire.Message {
-	switch m := readMessage(w, r); {
+func (c client) readCall(w http.ResponseWriter, r *http.Request) *wire.Message {
+	switch m := c.readMessage(w, r); {
 	case m == nil:
 	case m.Method != "" && m.Method != wire.MethodCallTool:
 		refuse(w, m, invalidf(wire.CodeMethodNotFound, "method not found; this route takes only tools/call, and /mcp takes the rest"))
@@ -30,7 +30,7 @@ func readCall(w http.ResponseWriter, r *http.Request) *wire.Message {
 
 // serveCall answers one call with one reply.
 func (c client) serveCall(w http.ResponseWriter, r *http.Request) {
-	if request := readCall(w, r); request != nil {
+	if request := c.readCall(w, r); request != nil {
 		c.inEraOf(request).exchange(w, r, delivery{request: request, owner: c.holder.ctx, status: callStatus})
 	}
 }
@@ -52,7 +52,7 @@ func callStatus(reply *wire.Message) int {
 
 // serveStreamCall accepts a call whose progress and reply go to a feed.
 func (c client) serveStreamCall(w http.ResponseWriter, r *http.Request) {
-	request := readCall(w, r)
+	request := c.readCall(w, r)
 	if request == nil {
 		return
 	}

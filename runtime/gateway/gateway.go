@@ -19,6 +19,7 @@ import (
 	"duduclaw.dev/duduclaw/bridge"
 	"duduclaw.dev/duduclaw/bridge/gate"
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/home"
 )
 
 // sweepInterval is how often idle sessions and upstreams are looked for.
@@ -29,6 +30,8 @@ var errShutdown = errors.New("the gateway is shutting down")
 // Options describe a Gateway.
 type Options struct {
 	Open func(bridge.Target) *gate.Gate
+	// Audit gets the refusals that come before any gate.
+	Audit home.Auditor
 	// Routes gets every path that is not the gateway's own, with no check of key, Host or Origin.
 	Routes http.Handler
 	// CallsOnly leaves only /mcp/v1/call and /healthz.

@@ -76,11 +76,10 @@ func (g *Gateway) admit(keys map[string]schema.Key, secrets schema.SecretValues,
 	holders := make(map[digest]*holder, len(names))
 	for digest, names := range names {
 		key := keys[names[0]]
-		expiry, err := key.Expiry()
 		if len(names) > 1 {
 			g.Log.Error("keys have the same value, so none of them admits anybody", "keys", names)
 			continue
-		} else if err != nil || !expiry.IsZero() && !time.Now().Before(expiry) {
+		} else if key.Expired(time.Now()) {
 			continue
 		}
 		h, lane := before[digest], cmp.Or(key.Lane, policy.Normal)
@@ -93,6 +92,7 @@ func (g *Gateway) admit(keys map[string]schema.Key, secrets schema.SecretValues,
 			context.AfterFunc(h.ctx, func() { g.pool.closeWhere(func(u *upstream) bool { return u.key.holder == h }) })
 		}
 		h.buckets.set(key.Rate)
+		expiry, _ := key.Expiry() // or it would have expired
 		h.expireAt(expiry)
 		holders[digest] = h
 	}

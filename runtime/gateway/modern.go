@@ -19,7 +19,7 @@ const (
 func (c client) serveMCP(w http.ResponseWriter, r *http.Request) {
 	var m *wire.Message
 	if r.Method == http.MethodPost {
-		if m = readMessage(w, r); m == nil {
+		if m = c.readMessage(w, r); m == nil {
 			return
 		}
 		c = c.inEraOf(m)

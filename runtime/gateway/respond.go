@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"duduclaw.dev/duduclaw/bridge/gate"
 	"duduclaw.dev/duduclaw/bridge/wire"
 )
 
@@ -63,7 +64,7 @@ func refuse(w http.ResponseWriter, request *wire.Message, err error) {
 }
 
 // readMessage reads a request's body, or refuses it and returns nil.
-func readMessage(w http.ResponseWriter, r *http.Request) *wire.Message {
+func (c client) readMessage(w http.ResponseWriter, r *http.Request) *wire.Message {
 	var body []byte
 	var err error
 	switch size := r.ContentLength; {
@@ -84,6 +85,9 @@ func readMessage(w http.ResponseWriter, r *http.Request) *wire.Message {
 	}
 	m, refused := wire.ParseStrict(body)
 	if refused != nil {
+		if refused.Code() == wire.CodeRefused {
+			_ = c.gateway.Audit.Record(gate.AmbiguousRecord(c.holder.agent, c.server, c.holder.lane)) // refused either way
+		}
 		writeMessage(w, http.StatusBadRequest, refused)
 	}
 	return m
