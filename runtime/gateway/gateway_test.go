@@ -97,7 +97,7 @@ func newBench(t *testing.T, keys map[string]schema.Key, servers ...string) *benc
 		t.Fatal(errJudge, errRedactor)
 	}
 	terms := &gate.Terms{Judge: judge, Redactor: func() *redact.Redactor { return redactor }}
-	b.Gateway = New(Options{Log: slog.New(slog.DiscardHandler), Open: func(target bridge.Target) *gate.Gate {
+	b.Gateway = New(Options{Audit: unaudited{}, Log: slog.New(slog.DiscardHandler), Open: func(target bridge.Target) *gate.Gate {
 		return gate.New(gate.Options{
 			Agent: target.Agent, Server: target.Server, Lane: target.Lane, Client: target.Client, Audit: unaudited{}, Listed: func(lockfile.Tools) {},
 			Terms: func() (*gate.Terms, error) { return terms, nil },
@@ -346,6 +346,23 @@ func TestPublicNamesAreLegalAndDistinct(t *testing.T) {
 		}
 		seen[public] = true
 	}
+}
+
+func TestAServerWithTheLongestNameHasLegalTools(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBench(t, agentKey(), strings.Repeat("s", 63)+"1", strings.Repeat("s", 63)+"2")
+		listed := []byte(b.ask("/mcp", b.session("/mcp"), wire.MethodListTools, `{}`).text())
+		tools := slices.Collect(rawjson.Elements(rawjson.Get(listed, "result", "tools")))
+		if len(tools) != 2 {
+			t.Fatalf("listed %s", listed)
+		}
+		for _, tool := range tools {
+			got := b.ask("/mcp/v1/call", "", wire.MethodCallTool, string(tool)).text()
+			if len(rawjson.GetText(tool, "name")) > maxName || !strings.Contains(got, oddName) {
+				t.Errorf("calling %s gave %s", tool, got)
+			}
+		}
+	})
 }
 
 func TestSessionsThatShareAServerHearOnlyWhatIsTheirs(t *testing.T) {

@@ -13,6 +13,8 @@ const (
 	separator = "__"
 	// maxName is the longest name of a tool that every model's API takes.
 	maxName = 64
+	// maxServerName leaves room for the separator and for a tool's name that is all mark.
+	maxServerName = maxName - len(separator) - markLength
 	// markLength is that of the ending, "_" and eight hex digits, of a name that had to be changed.
 	markLength = 9
 )
@@ -63,8 +65,7 @@ func publicName(prefix, name string) string {
 		}
 		return r
 	}, name)
-	sum := sha256.Sum256([]byte(name))
-	return prefix + legal[:min(len(legal), max(0, maxName-markLength-len(prefix)))] + "_" + hex.EncodeToString(sum[:4])
+	return prefix + legal[:min(len(legal), maxName-markLength-len(prefix))] + markOf(name)
 }
 
 func isNotNameRune(r rune) bool {
@@ -90,5 +91,18 @@ func (c client) prefixOf(server string) string {
 	if server == c.toolbox() {
 		return ""
 	}
-	return server + separator
+	return publicServer(server) + separator
+}
+
+// publicServer shortens a name that would leave its tools no room.
+func publicServer(server string) string {
+	if len(server) <= maxServerName {
+		return server
+	}
+	return strings.TrimRight(server[:maxName/2], "_") + markOf(server)
+}
+
+func markOf(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return "_" + hex.EncodeToString(sum[:4])
 }

@@ -59,6 +59,11 @@ func (c client) split(public string) (server, name string) {
 			return server, name
 		}
 	}
+	for server := range terms.config.Agents[c.holder.agent].Servers {
+		if name, found := strings.CutPrefix(public, publicServer(server)+separator); found {
+			return server, name
+		}
+	}
 	if _, builtIn := policy.ToolboxEffect(public); builtIn {
 		return c.toolbox(), public
 	}
