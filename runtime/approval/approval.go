@@ -50,7 +50,7 @@ func (b *Broker) announce(ctx context.Context, request store.Approval) {
 }
 
 func (b *Broker) tellChannel(ctx context.Context, request store.Approval) error {
-	applied, err := b.Home.ReadApplied()
+	applied, err := b.Home.ReadAppliedFor(request.Agent)
 	if err != nil {
 		return err
 	}

@@ -76,7 +76,7 @@ func (r Run) Start(ctx context.Context) error {
 // read fails unless the gate has all that it needs for the agent.
 func (r Run) read() (*home.Applied, *home.Bundle, error) {
 	h := r.Opener.Home
-	applied, err := h.ReadApplied()
+	applied, err := h.ReadAppliedFor(r.Agent)
 	if errors.Is(err, fs.ErrNotExist) {
 		applied = new(home.Applied)
 	} else if err != nil {

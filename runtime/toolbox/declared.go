@@ -23,9 +23,7 @@ func (t *Toolbox) declaredTools() []tool {
 		"skill_read", "Read a skill's instructions.", params{"name": required("The skill's name", nameLength)}, t.readSkill,
 	}, {
 		"list_agents", "List the agents and the servers that each may use.", nil,
-		t.listing("agents", func(config *schema.Config) []object {
-			return describe(config.Agents, func(name string) object { return describeAgent(config.Agents[name]) })
-		}),
+		t.listAgents,
 	}, {
 		"agent_status", "Show an agent's servers, and how many tasks it has in hand.",
 		params{"agent_id": optional("An agent's name; the default is yourself", nameLength)}, t.agentStatus,
@@ -48,9 +46,9 @@ func (t *Toolbox) declaredTools() []tool {
 	}}
 }
 
-// config is read for each call, so that an apply takes effect at once.
-func (t *Toolbox) config() (*schema.Config, error) {
-	applied, err := t.home.ReadApplied()
+// config is read for each call, so that an apply takes effect at once. Of the agents, it may have only the one named.
+func (t *Toolbox) config(agent string) (*schema.Config, error) {
+	applied, err := t.home.ReadAppliedFor(agent)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +57,7 @@ func (t *Toolbox) config() (*schema.Config, error) {
 
 func (t *Toolbox) listing(member string, list func(*schema.Config) []object) func(context.Context, arguments) (any, error) {
 	return func(context.Context, arguments) (any, error) {
-		config, err := t.config()
+		config, err := t.config(t.agent)
 		if err != nil {
 			return nil, err
 		}
@@ -78,12 +76,21 @@ func describe[T any](section map[string]T, details func(name string) object) []o
 	return all
 }
 
+func (t *Toolbox) listAgents(context.Context, arguments) (any, error) {
+	applied, err := t.home.ReadApplied()
+	if err != nil {
+		return nil, err
+	}
+	agents := applied.Config.Agents
+	return object{"agents": describe(agents, func(name string) object { return describeAgent(agents[name]) })}, nil
+}
+
 func describeAgent(agent schema.Agent) object {
 	return object{"runtime": agent.Runtime.OrDefault(), "servers": slices.Sorted(maps.Keys(agent.Servers)), "delegates_to": slices.Sorted(maps.Keys(agent.DelegatesTo))}
 }
 
 func (t *Toolbox) readSkill(_ context.Context, args arguments) (any, error) {
-	config, err := t.config()
+	config, err := t.config(t.agent)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +103,7 @@ func (t *Toolbox) readSkill(_ context.Context, args arguments) (any, error) {
 }
 
 func (t *Toolbox) findAgent(name string) (schema.Agent, error) {
-	config, err := t.config()
+	config, err := t.config(name)
 	if err != nil {
 		return schema.Agent{}, err
 	}
@@ -131,7 +138,7 @@ func (t *Toolbox) sendMessage(ctx context.Context, args arguments) (any, error) 
 	if args.text("chat_id") != "" {
 		return nil, errors.New("a channel is one chat, so chat_id cannot choose another; leave it out")
 	}
-	config, err := t.config()
+	config, err := t.config(t.agent)
 	if err != nil {
 		return nil, err
 	}

@@ -76,7 +76,7 @@ func (t *Toolbox) sendToAgent(ctx context.Context, args arguments) (any, error) 
 }
 
 func (t *Toolbox) listAutomations(context.Context, arguments) (any, error) {
-	config, err := t.config()
+	config, err := t.config(t.agent)
 	if err != nil {
 		return nil, err
 	}
