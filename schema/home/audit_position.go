@@ -49,21 +49,28 @@ func (h *Home) advance(position AuditPosition, read func(*auditFile) error) (Aud
 	if err := r.openNewFiles(); err != nil {
 		return nil, err
 	}
-	next := AuditPosition{}
-	for _, file := range r.files {
+	names, newest := make([]string, len(r.files)), map[string]*auditFile{}
+	for i, file := range r.files {
 		first, err := bufio.NewReader(file).ReadSlice('\n')
 		if errors.Is(err, io.EOF) {
 			continue
 		} else if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return nil, err
 		}
-		name := fmt.Sprintf("%.12x", sha256.Sum256(first))
-		if file.offset = position[name]; file.offset != file.info.Size() {
+		names[i] = fmt.Sprintf("%.12x", sha256.Sum256(first))
+		newest[names[i]] = file
+	}
+	next := AuditPosition{}
+	for i, file := range r.files {
+		if newest[names[i]] != file {
+			continue // it has no whole line, or is a copy of a later file
+		}
+		if file.offset = position[names[i]]; file.offset != file.info.Size() {
 			if err := read(file); err != nil {
 				return nil, err
 			}
 		}
-		next[name] = file.offset
+		next[names[i]] = file.offset
 	}
 	return next, nil
 }

@@ -1,6 +1,7 @@
 package home
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"testing"
@@ -27,6 +28,24 @@ func TestAuditFindsFewerThanTheLimitAcrossFiles(t *testing.T) {
 	} {
 		if got := auditCounts(t, h, test.filter); !slices.Equal(got, test.want) {
 			t.Errorf("%+v gave %v, want %v", test.filter, got, test.want)
+		}
+	}
+}
+
+func TestACopyOfTheLogIsNotReadAgainAndAgain(t *testing.T) {
+	h := &Home{dir: t.TempDir()}
+	record := openAudit(t, h, auditFileSize)
+	record(AuditRecord{Event: "call"})
+	copied, err := os.ReadFile(h.AuditPath())
+	if err = errors.Join(err, WriteFile(rotatedPath(h.AuditPath(), 1), copied)); err != nil {
+		t.Fatal(err)
+	}
+	record(AuditRecord{Event: "call"})
+	var position AuditPosition
+	for _, want := range []int{2, 0} {
+		var records []AuditRecord
+		if records, position, err = h.AuditAfter(t.Context(), position, 9); err != nil || len(records) != want {
+			t.Fatalf("got %d records, want %d: %v", len(records), want, err)
 		}
 	}
 }
