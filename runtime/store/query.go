@@ -151,7 +151,7 @@ func (c sealedColumn) Scan(value any) (err error) {
 	}
 	ciphertext, _ := value.([]byte)
 	if *c.data, err = c.store.home.Unseal(ciphertext); err != nil {
-		return fmt.Errorf("cannot open sealed data; every host of a store needs the identity.key that sealed it: %w", err)
+		return fmt.Errorf("%w: %w", errCannotUnseal, err)
 	}
 	return nil
 }

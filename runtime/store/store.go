@@ -28,7 +28,8 @@ var (
 	// ErrOtherIdentity means that this home could not open what the store's other hosts seal.
 	ErrOtherIdentity = errors.New("the store belongs to another identity.key")
 
-	errClosed = errors.New("the store is closed")
+	errClosed       = errors.New("the store is closed")
+	errCannotUnseal = errors.New("cannot open sealed data; every host of a store needs the identity.key that sealed it")
 )
 
 // A Store is a database that is opened, and migrated, by the first call that
