@@ -67,9 +67,9 @@ func sizeAgents(s *sizeRun, agents int) {
 	s.relay("mcp-proxy, a first call", "mcp-proxy", "local", sizeCall("echo"), 1)
 	s.relay("mcp-remote-bridge, a first call under OAuth", "mcp-remote-bridge", "up", sizeCall("whoami"), 1)
 
-	s.served("http-server, its start", func() { s.serve("http-server", "listening") })
+	s.served("http-server, its start", func() { s.serve("http-server") })
 	s.stop()
-	s.served("serve, its start", func() { s.serve("serve", "serving") })
+	s.served("serve, its start", func() { s.serve("serve") })
 	s.gateway("a first call", "local", "echo", 1)
 	s.routes("/healthz", "/readyz", "/metrics")
 	s.commands("console")

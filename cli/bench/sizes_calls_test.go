@@ -25,7 +25,7 @@ agents: nova: {servers: {up: {}, far: {}}, %s}`, tools, startUpstream(s.t, "--to
 		s.relay(front[0]+", tools/list", front[0], front[1], sizeList, tools)
 		s.relay(front[0]+", a first call", front[0], front[1], sizeCall("echo"), 1)
 	}
-	s.serve("serve", "serving")
+	s.serve("serve")
 	s.post("/mcp, tools/list", "/mcp", sizeList, 2*tools)
 	s.post("/mcp/servers/NAME, tools/list", "/mcp/servers/far", sizeList, tools)
 	s.gateway("a call", "up", "echo", 1)
@@ -59,7 +59,7 @@ func sizeResults(s *sizeRun, size int) {
 		if redacted := !strings.Contains(s.Run("call", "nova", "up.whoami"), "@example.com"); redacted != (variant.fields != "") {
 			s.t.Fatalf("%s: redacted is %v", variant.name, redacted)
 		}
-		s.serve("http-server", "listening")
+		s.serve("http-server")
 		s.gateway(variant.name, "up", "whoami", size)
 		s.stop()
 	}

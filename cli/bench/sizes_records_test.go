@@ -34,7 +34,7 @@ func sizeRecords(s *sizeRun, records int) {
 		"work list", "work list --agent rare", "work list --status failed", "work show 1", "work retry 1", "work cancel 1",
 		"approvals list", "approvals list --all", "approvals approve p1", "approvals deny p2", "status", "events discover nova tracker")
 
-	s.served("serve, its start", func() { s.serve("serve", "serving") })
+	s.served("serve, its start", func() { s.serve("serve") })
 	rig.Eventually(s.t, "the subscription is ready", func() bool { return strings.Contains(s.Run("events", "subscriptions"), "Ready") })
 	delivery := scene.Hooks()[0].Delivery("msg_1", time.Now(), fmt.Sprintf(`{"eventId":"new","name":%q,"timestamp":"2026-01-01T09:14:00Z","data":{}}`, eventserver.Event))
 	s.served("a webhook delivery", func() { s.do(delivery, http.StatusOK).Close() })
@@ -54,7 +54,7 @@ func sizeRecords(s *sizeRun, records int) {
 
 // fillStore adds that many events and pieces of work from the last hours, a tenth as many ended approvals, and two that wait.
 func (s *sizeRun) fillStore(records int) {
-	db, err := sql.Open("sqlite", "file:"+filepath.Join(s.Home, "state.db")+"?_pragma=synchronous(OFF)&_pragma=cache_size(-200000)")
+	db, err := sql.Open("sqlite", "file:"+filepath.Join(s.Home, "state.db")+"?_pragma=synchronous(OFF)")
 	s.Check(err)
 	defer db.Close()
 	insert := func(count int, statement string) {
@@ -82,6 +82,7 @@ func (s *sizeRun) fillAuditLog(records int) {
 		if records -= lines; records > 0 {
 			path += fmt.Sprint(".", number)
 		}
+		call.Time = call.Time.Add(time.Second)
 		s.Check(os.WriteFile(path, []byte(strings.Repeat(string(call.AppendLine(nil)), lines)), home.FileMode))
 		s.Check(os.Chtimes(path, call.Time, call.Time))
 	}

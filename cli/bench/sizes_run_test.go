@@ -115,11 +115,11 @@ func (s *sizeRun) relay(what, front, server, request string, size int) {
 	s.stop()
 }
 
-// serve starts a command that listens, and waits until it logs that word.
-func (s *sizeRun) serve(command, ready string) {
+// serve starts a command that listens, and waits until it does.
+func (s *sizeRun) serve(command string) {
 	s.address = cmp.Or(s.address, rig.FreeAddress(s.t))
 	s.server = s.Start(command, "--bind", s.address)
-	s.await(ready, 1)
+	s.await("the gateway is listening", 1)
 }
 
 func (s *sizeRun) stop() {
