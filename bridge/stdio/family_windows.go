@@ -3,11 +3,12 @@ package stdio
 import (
 	"errors"
 	"os/exec"
-	"path/filepath"
 	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
+
+	"duduclaw.dev/duduclaw/schema/batch"
 )
 
 // A family is a server and whatever it starts: a job, which Windows ends when
@@ -15,13 +16,8 @@ import (
 type family struct{ kill func() }
 
 func startFamily(cmd *exec.Cmd) (*family, error) {
-	if isBatchFile(cmd.Path) {
-		line, errLine := batchCommandLine(cmd.Path, cmd.Args[1:])
-		system, errSystem := windows.GetSystemDirectory()
-		if err := errors.Join(errLine, errSystem); err != nil {
-			return nil, err
-		}
-		cmd.Path, cmd.SysProcAttr = filepath.Join(system, "cmd.exe"), &windows.SysProcAttr{CmdLine: line}
+	if err := batch.Wrap(cmd); err != nil {
+		return nil, err
 	}
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
