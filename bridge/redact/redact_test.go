@@ -66,6 +66,7 @@ func TestWhatIsReplaced(t *testing.T) {
 		`{"t":"is s3cr3t/value+1.","n":9007199254740993}`:                  `{"t":"is <SECRET>.","n":9007199254740993}`,
 		`{"t":"\u00733cr3t\/value+1"}`:                                     `{"t":"<SECRET>"}`,
 		`{"t":"{\"k\":\"\\u00733cr3t\\/value+1\"}"}`:                       `{"t":"{\"k\":\"<SECRET>\"}"}`,
+		`{"t":"\\\\\\\\\\\\\\\"s3cr3t/value+1"}`:                           `{"t":"\\\\\\\\\\\\\\\"<SECRET>"}`,
 		`{"t":"?k=s3cr3t%2Fvalue%2B1&short"}`:                              `{"t":"?k=<SECRET>&short"}`,
 		`{"o":{"s3cr3t/value+1":123456789012345}}`:                         `{"o":{"<SECRET>":"<SECRET>"}}`,
 		`{"requestState":"s3cr3t/value+1","nextCursor":"a@example.com"}`:   `{"requestState":"s3cr3t/value+1","nextCursor":"a@example.com"}`,

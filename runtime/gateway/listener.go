@@ -111,10 +111,7 @@ func (l *Listener) follow() error {
 	if secure != nil {
 		socket, url = tls.NewListener(socket, secure), "https://"+socket.Addr().String()
 	}
-	server := &http.Server{
-		Handler: l.gateway, ReadHeaderTimeout: headerTime, ReadTimeout: bodyTime, IdleTimeout: keepAliveTime,
-		MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(l.gateway.Log.Handler(), slog.LevelWarn),
-	}
+	server := l.gateway.httpServer()
 	l.current, l.server, l.socket = wanted, server, socket
 	l.gateway.Log.Info("the gateway is listening", "url", url)
 	if l.gateway.Listening != nil {
@@ -126,6 +123,13 @@ func (l *Listener) follow() error {
 		}
 	})
 	return nil
+}
+
+func (g *Gateway) httpServer() *http.Server {
+	return &http.Server{
+		Handler: g, ReadHeaderTimeout: headerTime, ReadTimeout: bodyTime, IdleTimeout: keepAliveTime,
+		MaxHeaderBytes: maxHeaderBytes, ErrorLog: slog.NewLogLogger(g.Log.Handler(), slog.LevelWarn),
+	}
 }
 
 func (l *Listener) hangUp() {
