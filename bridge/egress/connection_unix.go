@@ -103,7 +103,7 @@ func (c *connection) readResponse(request *http.Request) (*http.Response, error)
 	c.budget.N = maxHeaderBytes
 	if _, err := c.reader.Peek(1); errors.Is(err, io.EOF) {
 		err = errors.New("the server closed the connection")
-		if c.raw != nil && hasUnacknowledged(c.raw) {
+		if c.raw != nil && bounced(c.raw) {
 			return nil, &notSent{err} // it had closed before the request was there
 		}
 		return nil, err
