@@ -262,3 +262,14 @@ func TestNoStepOfALoginHangs(t *testing.T) {
 		})
 	}
 }
+
+func FuzzBearerParams(f *testing.F) {
+	f.Add(`Negotiate YWJj==, Basic realm="x, \"y`, `a "b", \c`)
+	f.Fuzz(func(t *testing.T, other, scope string) {
+		quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(scope)
+		header := http.Header{"Www-Authenticate": {other, `Bearer scope="` + quoted + `", DPoP scope=another`}}
+		if got := bearerParams(header)["scope"]; got != strings.ToValidUTF8(scope, "") {
+			t.Errorf("got %q", got)
+		}
+	})
+}
