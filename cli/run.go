@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"duduclaw.dev/duduclaw/runtime/launch"
+	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/policy"
 )
 
@@ -62,7 +63,10 @@ func (a *app) runPrompt(c *cli.Context) (string, error) {
 		} else if len(data) > maxPromptSize {
 			return "", fmt.Errorf("the prompt is larger than the limit of %d MiB", maxPromptSize>>20)
 		}
-		prompt = strings.TrimPrefix(string(data), "\uFEFF")
+		if data, err = schema.DecodeText(data); err != nil {
+			return "", fmt.Errorf("cannot read the prompt: %w", err)
+		}
+		prompt = string(data)
 	}
 	if c.IsSet("prompt") && strings.TrimSpace(prompt) == "" {
 		return "", errors.New("the prompt is empty; give one, or leave out -p for an interactive session")

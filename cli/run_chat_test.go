@@ -55,6 +55,8 @@ func TestRunChatCallsToolsThroughTheGate(t *testing.T) {
 	rig.WantText(t, requests()[0], `"model":"small"`, `"content":"--help me"`, `"name":"test__echo"`, "!test__remove")
 	rig.WantText(t, requests()[2], `"tool_call_id":"c1","content":"ping-1"`, `"content":"Error: `, "keep")
 	rig.WantText(t, r.Run("audit"), "run_started", "remove")
+	r.Try("\xff\xfeh\x00i\x00", "run", "nova", "-p", "-") // as Windows PowerShell saves it
+	rig.WantText(t, requests()[3], `"content":"hi"`)
 }
 
 func TestRunChatKeepsToItsLaneAgentAndTurns(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 
 	"duduclaw.dev/duduclaw/compiler/clients"
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/batch"
 	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/policy"
 	"duduclaw.dev/duduclaw/schema/rawjson"
@@ -127,11 +128,11 @@ func (c *client) noteForeign() {
 	}
 }
 
-func (c *client) command(ctx context.Context, args ...string) *exec.Cmd {
+func (c *client) command(ctx context.Context, args ...string) (*exec.Cmd, error) {
 	cmd := exec.CommandContext(ctx, c.program, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = c.dir, slices.Concat(c.env, []string{"PWD=" + c.dir}), stopDelay
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	return cmd
+	return cmd, batch.Wrap(cmd) // npm installs clients as batch files on Windows
 }
 
 // ask has the client print its settings, since only it knows all the places that
@@ -139,7 +140,11 @@ func (c *client) command(ctx context.Context, args ...string) *exec.Cmd {
 func (c *client) ask(ctx context.Context, kind jsontext.Kind, args ...string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	answer, err := c.command(ctx, args...).Output()
+	cmd, err := c.command(ctx, args...)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := cmd.Output()
 	if err == nil && (!jsontext.Value(answer).IsValid() || jsontext.Value(answer).Kind() != kind) {
 		err = errors.New("its answer is not in the known format")
 	}
@@ -150,7 +155,10 @@ func (c *client) ask(ctx context.Context, kind jsontext.Kind, args ...string) ([
 }
 
 func (c *client) run(ctx context.Context) error {
-	cmd := c.command(ctx, c.args...)
+	cmd, err := c.command(ctx, c.args...)
+	if err != nil {
+		return err
+	}
 	if cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, c.Stdout, c.Stderr; c.headless() {
 		cmd.Stdin = strings.NewReader(c.Prompt)
 	}

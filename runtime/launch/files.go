@@ -9,6 +9,7 @@ import (
 
 	"duduclaw.dev/duduclaw/compiler/clients"
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/batch"
 )
 
 // fromFiles prepares a client that takes its servers from its own files only, which must then hold no others.
@@ -32,7 +33,7 @@ func (c *client) fromFiles() error {
 		c.add("--new-window", c.dir)
 	case runtime == schema.RuntimeCursor && c.headless():
 		c.add("-p", "--trust", "--approve-mcps")
-	case c.headless() && slices.Contains([]string{".bat", ".cmd"}, strings.ToLower(filepath.Ext(c.program))):
+	case c.headless() && batch.Is(c.program):
 		return fmt.Errorf("%s is a batch file, which would run parts of the prompt as commands; put the client's own program on PATH", c.program)
 	case c.headless(): // these are not known to read a prompt from their input
 		c.add("-p=" + c.Prompt)

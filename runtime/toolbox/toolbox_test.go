@@ -105,6 +105,8 @@ func TestTasks(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, db storetest.Database) {
 		nova, orion := users(t, db, schema.Config{})
 		nova.call("tasks_create", `{"title":"a","assigned_to":"nobody"}`, "error: there is no agent")
+		nova.call("tasks_create", `{"title":"`+strings.Repeat("é", 1001)+`"}`, "error: title must have at most 1000 characters")
+		nova.call("tasks_list", `{"assigned_to":"`+strings.Repeat("a", 201)+`"}`, "error: assigned_to must have at most 200 characters")
 		task := `{"task_id":"` + rawjson.GetText(nova.call("tasks_create", `{"title":"a"}`, `"todo"`), "id") + `"`
 		orion.call("tasks_complete", task+`}`, "error: only the creator")
 		orion.call("tasks_claim", task+`}`, `"in_progress"`)
