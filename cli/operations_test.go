@@ -106,7 +106,11 @@ func TestNewerStoreOrHomeIsRefusedUntouched(t *testing.T) {
 			_, err = db.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, true)`)
 			r.Check(err)
 		},
-		"applied.json": func(r *rig.Rig, path string) { r.Check(os.WriteFile(path, []byte(`{"version": 9999}`), 0o600)) },
+		"applied.json": func(r *rig.Rig, path string) {
+			for _, path := range []string{filepath.Join(r.Home, "selection.json"), path} { // in the order of an apply
+				r.Check(os.WriteFile(path, []byte(`{"version": 9999}`), 0o600))
+			}
+		},
 	} {
 		r := rig.New(t, `servers: team: preset: "toolbox", agents: nova: servers: team: {}`)
 		r.Apply()

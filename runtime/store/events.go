@@ -53,10 +53,6 @@ type Arrival struct {
 // StoreArrivals stores events, cursors and what trigger adds, all or nothing. Trigger may be nil.
 func (s *Store) StoreArrivals(ctx context.Context, arrivals []*Arrival, trigger EventTrigger) error {
 	return s.Transact(ctx, func(tx *Tx) error {
-		ctx := ctx
-		if !tx.db.postgres {
-			ctx = context.WithoutCancel(ctx) // nothing here can hang, and watching a context costs two goroutines a statement
-		}
 		// Whoever has seen one seq must have seen all before it.
 		if err := tx.Serialize(ctx, "subscriptions"); err != nil {
 			return err
@@ -87,7 +83,7 @@ func (tx *Tx) advanceCursors(ctx context.Context, arrivals []*Arrival) (map[stri
 	}
 	live := make(map[string]bool, len(cursors))
 	for id, cursor := range cursors {
-		changed, err := tx.exec(ctx, `UPDATE subscriptions SET position = COALESCE($1, position) WHERE id = $2`, cursor, id)
+		changed, err := tx.execOften(ctx, `UPDATE subscriptions SET position = COALESCE($1, position) WHERE id = $2`, cursor, id)
 		if err != nil {
 			return nil, err
 		}
@@ -122,11 +118,15 @@ func (tx *Tx) insertEvents(ctx context.Context, arrival *Arrival, trigger EventT
 
 // PruneEvents deletes the events received before a time, a few at once so that intake goes on.
 func (s *Store) PruneEvents(ctx context.Context, before time.Time) error {
-	const atOnce = 1000
-	for {
-		deleted, err := s.exec(ctx, `DELETE FROM events WHERE received_at < $1 AND seq IN (SELECT seq FROM events ORDER BY seq LIMIT $2)`, micros(before), atOnce)
-		if deleted == 0 || err != nil {
+	for after := int64(0); ; {
+		last, err := queryOne(ctx, s, column[int64], `SELECT COALESCE(MAX(seq), 0) FROM (
+			SELECT seq FROM events WHERE seq > $1 AND received_at < $2 ORDER BY seq LIMIT 1000) AS oldest`, after, micros(before))
+		if last == 0 || err != nil {
 			return err
 		}
+		if _, err := s.exec(ctx, `DELETE FROM events WHERE seq > $1 AND received_at < $2 AND seq <= $3`, after, micros(before), last); err != nil {
+			return err
+		}
+		after = last
 	}
 }

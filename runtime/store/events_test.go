@@ -120,6 +120,22 @@ func TestEventCursorAndTriggerCommitTogether(t *testing.T) {
 	})
 }
 
+func TestEventsFromAWrongClockDoNotHoldUpPruning(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, db storetest.Database) {
+		ctx, s, now := t.Context(), db.Open(), time.Now()
+		arrival := &store.Arrival{SubscriptionID: attendAs(t, s, store.Subscriber{Replica: "a"}, "one")["one"].ID}
+		for _, received := range []time.Time{now.AddDate(10, 0, 0), now.AddDate(0, -1, 0)} {
+			for range 1100 { // more than are deleted at once
+				arrival.Events = append(arrival.Events, store.Event{ID: store.NewID(), ReceivedAt: received, Data: []byte("{}")})
+			}
+		}
+		noError(t, errors.Join(s.StoreArrivals(ctx, []*store.Arrival{arrival}, nil), s.PruneEvents(ctx, now)))
+		if left := must(s.Events(ctx, store.EventFilter{})); len(left) != 1100 || left[len(left)-1].ReceivedAt.Before(now) {
+			t.Errorf("%d events are left", len(left))
+		}
+	})
+}
+
 func TestConditionKeepsItsTimeWhileItsStateLasts(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, db storetest.Database) {
 		s, first := db.Open(), time.Unix(100, 0)

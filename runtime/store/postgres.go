@@ -80,8 +80,8 @@ func (e *postgresEngine) held(ctx context.Context, name string) (held bool, err 
 	return held, err
 }
 
-func (e *postgresEngine) notify(ctx context.Context, tx *sql.Tx, topic Topic) error {
-	_, err := tx.ExecContext(ctx, `SELECT pg_notify('duduclaw', $1)`, topic)
+func (e *postgresEngine) notify(ctx context.Context, tx *Tx, topic Topic) error {
+	_, err := tx.exec(ctx, `SELECT pg_notify('duduclaw', $1)`, topic)
 	return err
 }
 

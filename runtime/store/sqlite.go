@@ -21,8 +21,9 @@ import (
 
 const (
 	// A transaction takes the write lock at once, as one that asked for it later
-	// could not wait. FULL makes a commit outlast a power cut.
-	sqliteOptions = "_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)"
+	// could not wait. FULL makes a commit outlast a power cut. With rarer checkpoints, an
+	// index page that many commits change is copied to the database only once.
+	sqliteOptions = "_txlock=immediate&_pragma=busy_timeout(30000)&_pragma=synchronous(FULL)&_pragma=foreign_keys(ON)&_pragma=wal_autocheckpoint(8000)"
 	pollInterval  = 100 * time.Millisecond
 )
 
@@ -45,7 +46,7 @@ func openSQLite(ctx context.Context, h *home.Home) (*database, error) {
 		return nil, err
 	}
 	pool.SetMaxIdleConns(4)
-	db := &database{DB: pool, engine: &sqliteEngine{pool, filepath.Join(h.Dir(), "locks"), semaphore.NewWeighted(1)}}
+	db := &database{DB: pool, engine: &sqliteEngine{pool, filepath.Join(h.Dir(), "locks"), semaphore.NewWeighted(1)}, prepared: map[string]*sql.Stmt{}}
 	return db.prepare(ctx, func(ctx context.Context) error {
 		err := createPrivately(h)
 		if err == nil {
@@ -115,8 +116,8 @@ func (e *sqliteEngine) held(_ context.Context, name string) (bool, error) {
 	return !free, err
 }
 
-func (e *sqliteEngine) notify(ctx context.Context, tx *sql.Tx, topic Topic) error {
-	_, err := tx.ExecContext(ctx, `INSERT INTO topics VALUES ($1, 1) ON CONFLICT DO UPDATE SET changes = changes + 1`, topic)
+func (e *sqliteEngine) notify(ctx context.Context, tx *Tx, topic Topic) error {
+	_, err := tx.execOften(ctx, `INSERT INTO topics VALUES ($1, 1) ON CONFLICT DO UPDATE SET changes = changes + 1`, topic)
 	return err
 }
 

@@ -49,6 +49,7 @@ type database struct {
 	*sql.DB
 	engine
 	postgres bool
+	prepared map[string]*sql.Stmt // on SQLite, by execOften
 }
 
 type engine interface {
@@ -57,7 +58,7 @@ type engine interface {
 	// tryLock takes a lock or returns ErrLocked. It calls lost if the lock slips away.
 	tryLock(ctx context.Context, name string, lost func(error)) (release func(), err error)
 	held(ctx context.Context, name string) (bool, error)
-	notify(ctx context.Context, tx *sql.Tx, topic Topic) error
+	notify(ctx context.Context, tx *Tx, topic Topic) error
 	// listen reports changes until it fails or ctx ends, starting with everyTopic.
 	listen(ctx context.Context, changed func(Topic)) error
 	close() error
@@ -79,13 +80,16 @@ func newStore(h *home.Home, locate func() (string, error)) *Store {
 }
 
 func appliedURL(h *home.Home) (string, error) {
-	applied, err := h.ReadApplied()
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	} else if err != nil {
+	claim, err := h.ReadClaim()
+	if err == nil && claim.Version == 0 { // which is right before the first apply, but not if both its files are damaged
+		if _, err = h.ReadApplied(); errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+	}
+	if err != nil {
 		return "", err
 	}
-	reference := applied.Config.Store.Postgres
+	reference := claim.Postgres
 	if reference.Secret == "" {
 		return reference.Text, nil
 	}

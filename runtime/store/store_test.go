@@ -15,6 +15,7 @@ import (
 
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/runtime/store/storetest"
+	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
 )
 
@@ -57,6 +58,23 @@ func TestStoreIsCreatedOnFirstUseAndIsPrivate(t *testing.T) {
 		noError(t, err)
 		if runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 			t.Errorf("%s has mode %v", path, info.Mode())
+		}
+	}
+}
+
+func TestTheStoreIsFoundWithoutTheAppliedAgents(t *testing.T) {
+	h := must(home.Locate(t.TempDir()))
+	applied := home.Applied{Version: home.FormatVersion, Config: schema.Config{Store: schema.Store{Postgres: schema.Value{Text: "postgres:///db"}}}}
+	for _, files := range []map[string]any{
+		{h.SelectionPath(): applied.Claim(), h.AppliedPath(): home.Applied{Version: home.FormatVersion}},
+		{h.SelectionPath(): "damaged", h.AppliedPath(): applied},
+		{h.SelectionPath(): "damaged", h.AppliedPath(): "damaged"},
+	} {
+		for path, content := range files {
+			noError(t, home.WriteFile(path, must(home.Encode(content))))
+		}
+		if !store.New(h).Shared() {
+			t.Errorf("with %+v, it takes state.db", files)
 		}
 	}
 }

@@ -66,7 +66,7 @@ func (s *Store) Attend(ctx context.Context, me Subscriber) (leases []Lease, remo
 		}
 		for digest, sub := range missing {
 			lease := Lease{ID: strings.ToLower(rand.Text()), Digest: digest, Agent: sub.Agent, Name: sub.Name, Driver: me.Replica}
-			if _, err := tx.exec(ctx, `INSERT INTO subscriptions (id, digest, agent, name, driver, record) VALUES ($1, $2, $3, $4, $5, $6)`,
+			if _, err := tx.execOften(ctx, `INSERT INTO subscriptions (id, digest, agent, name, driver, record) VALUES ($1, $2, $3, $4, $5, $6)`,
 				lease.ID, digest, sub.Agent, sub.Name, me.Replica, recordColumn{&sub.SubscriptionRecord}); err != nil {
 				return err
 			}
@@ -114,7 +114,7 @@ func (tx *Tx) settleDriver(ctx context.Context, lease *Lease, declarers []string
 		return nil
 	}
 	lease.Driver = me
-	_, err := tx.exec(ctx, `UPDATE subscriptions SET driver = $1 WHERE id = $2`, me, lease.ID)
+	_, err := tx.execOften(ctx, `UPDATE subscriptions SET driver = $1 WHERE id = $2`, me, lease.ID)
 	return err
 }
 

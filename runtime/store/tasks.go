@@ -43,6 +43,11 @@ func (s *Store) Tasks(ctx context.Context, status, assignee string, limit int) (
 	return queryAll(ctx, s, taskFields, `SELECT `+taskColumns+` FROM tasks`+picked.where()+` ORDER BY created_at DESC`+rowLimit(limit), picked.args...)
 }
 
+// CountTasks counts an assignee's tasks that have a status.
+func (s *Store) CountTasks(ctx context.Context, status, assignee string) (int, error) {
+	return queryOne(ctx, s, column[int], `SELECT count(*) FROM tasks WHERE status = $1 AND assigned_to = $2`, status, assignee)
+}
+
 // ChangeTask lets change edit a task while nobody else does.
 func (s *Store) ChangeTask(ctx context.Context, id string, change func(*Task) error) (task Task, err error) {
 	err = s.Transact(ctx, func(tx *Tx) (err error) {

@@ -14,7 +14,7 @@ type Tx struct {
 	*sql.Tx
 	db       *database
 	topics   []Topic
-	prepared map[string]*sql.Stmt // by execOften
+	prepared map[string]*sql.Stmt // the database's, bound to this transaction
 }
 
 // Transact commits what work does, durably, unless it returns an error. Work
@@ -29,7 +29,7 @@ func (s *Store) Transact(ctx context.Context, work func(tx *Tx) error) error {
 		return err
 	}
 	defer done()
-	tx := &Tx{db: db}
+	tx := &Tx{db: db, prepared: map[string]*sql.Stmt{}}
 	if tx.Tx, err = db.BeginTx(ctx, nil); err != nil {
 		return explain(err)
 	}
@@ -38,8 +38,8 @@ func (s *Store) Transact(ctx context.Context, work func(tx *Tx) error) error {
 		return err
 	}
 	for _, topic := range tx.topics {
-		if err := db.notify(ctx, tx.Tx, topic); err != nil {
-			return explain(err)
+		if err := db.notify(ctx, tx, topic); err != nil {
+			return err
 		}
 	}
 	if err := tx.Commit(); err != nil {
@@ -62,29 +62,34 @@ func (tx *Tx) Serialize(ctx context.Context, name string) error {
 
 // exec runs a statement and returns the number of rows that it changed.
 func (tx *Tx) exec(ctx context.Context, statement string, args ...any) (int64, error) {
-	result, err := tx.ExecContext(ctx, statement, args...)
-	if err != nil {
-		return 0, explain(err)
-	}
-	return result.RowsAffected()
+	return rowsChanged(tx.ExecContext(ctx, statement, args...))
 }
 
-// execOften is exec for a statement that one transaction runs many times, and so prepares once.
+// execOften is exec for one of the few statements that run again and again, and so are kept prepared.
 func (tx *Tx) execOften(ctx context.Context, statement string, args ...any) (changed int64, err error) {
-	prepared := tx.prepared[statement]
-	if prepared == nil {
-		// The transaction closes it.
-		if prepared, err = tx.PrepareContext(ctx, statement); err != nil {
+	if tx.db.postgres { // whose driver does that for all
+		return tx.exec(ctx, statement, args...)
+	}
+	ctx = context.WithoutCancel(ctx) // nothing here can hang, and watching a context costs two goroutines a statement
+	if tx.prepared[statement] == nil {
+		shared, err := tx.db.statement(ctx, statement)
+		if err != nil {
 			return 0, explain(err)
-		} else if tx.prepared == nil {
-			tx.prepared = map[string]*sql.Stmt{}
 		}
-		tx.prepared[statement] = prepared
+		tx.prepared[statement] = tx.StmtContext(ctx, shared)
 	}
-	if !tx.db.postgres {
-		ctx = context.WithoutCancel(ctx) // nothing here can hang, and watching a context costs two goroutines a statement
+	return rowsChanged(tx.prepared[statement].ExecContext(ctx, args...))
+}
+
+// statement prepares a statement once. Only the transaction whose turn it is may call it.
+func (db *database) statement(ctx context.Context, text string) (_ *sql.Stmt, err error) {
+	if db.prepared[text] == nil {
+		db.prepared[text], err = db.PrepareContext(ctx, text)
 	}
-	result, err := prepared.ExecContext(ctx, args...)
+	return db.prepared[text], err
+}
+
+func rowsChanged(result sql.Result, err error) (int64, error) {
 	if err != nil {
 		return 0, explain(err)
 	}
@@ -93,9 +98,9 @@ func (tx *Tx) execOften(ctx context.Context, statement string, args ...any) (cha
 
 // insertRows inserts values, which hold one row after another.
 func (tx *Tx) insertRows(ctx context.Context, table string, columns []string, values []any) error {
-	rowsAtOnce, exec := 1, tx.execOften // SQLite has no round trips to save, and binds long lists slowly
+	rowsAtOnce := 1 // SQLite has no round trips to save, and binds long lists slowly
 	if tx.db.postgres {
-		rowsAtOnce, exec = 128, tx.exec
+		rowsAtOnce = 128
 	}
 	for batch := range slices.Chunk(values, rowsAtOnce*len(columns)) {
 		var rows []string
@@ -103,7 +108,7 @@ func (tx *Tx) insertRows(ctx context.Context, table string, columns []string, va
 			rows = append(rows, placeholders(first, len(columns)))
 		}
 		statement := fmt.Sprintf(`INSERT INTO %s ("%s") VALUES (%s)`, table, strings.Join(columns, `", "`), strings.Join(rows, "), ("))
-		if _, err := exec(ctx, statement, batch...); err != nil {
+		if _, err := tx.execOften(ctx, statement, batch...); err != nil {
 			return err
 		}
 	}
