@@ -71,6 +71,7 @@ func Examine(ctx context.Context, inspector ops.Inspector, opener *bridge.Opener
 		e.note(Error, "keys", "restore "+e.home.IdentityPath()+" from a backup, or apply to a new home and sign in again", "%v", err)
 		return e.findings
 	}
+	inspector.Applied = e.applied
 	status := inspector.Status(ctx)
 	servers := e.servers(ctx, status.Conditions) // early, as drift is judged by what they list now
 	e.check("keys", "the identity opens every agent's secrets", func() { e.keys(status) })

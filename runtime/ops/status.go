@@ -38,6 +38,8 @@ type Inspector struct {
 	Applier Applier
 	Ledger  reconcile.Ledger
 	Probes  []Probe
+	// Applied, if set, is the config in force, which then need not be read again.
+	Applied *home.Applied
 }
 
 // Status reports what it can, and whatever got in its way among the Problems.
@@ -49,7 +51,10 @@ func (i Inspector) Status(ctx context.Context) *Status {
 			status.Problems = append(status.Problems, err.Error())
 		}
 	}
-	applied, appliedErr := h.ReadApplied()
+	applied, appliedErr := i.Applied, error(nil)
+	if applied == nil {
+		applied, appliedErr = h.ReadApplied()
+	}
 	if status.Serving {
 		status.Standing = readStanding(h)
 	} else if appliedErr == nil {

@@ -25,16 +25,20 @@ func LockDrift(h *home.Home, applied *home.Applied) (conditions []reconcile.Cond
 		if err != nil {
 			return conditions, err
 		}
-		for _, agent := range agents {
-			if _, granted := applied.Config.Agents[agent].Servers[server]; !granted {
+		granted := slices.DeleteFunc(slices.Clone(agents), func(agent string) bool {
+			_, has := applied.Config.Agents[agent].Servers[server]
+			return !has
+		})
+		for _, listing := range h.ReadListings(granted, server) {
+			hidden := hiddenTools(listing.Tools, pins.Tools)
+			if len(hidden) == 0 {
 				continue
 			}
-			listed, _ := h.ReadListing(agent, server) // there is none until the agent has listed its tools
-			if hidden := hiddenTools(listed, pins.Tools); len(hidden) > 0 {
+			reason := fmt.Sprintf("%s hidden, as new or changed since the lock: %s", text.Count(len(hidden), "tool"), text.Clip(strings.Join(hidden, ", "), longest))
+			for _, agent := range listing.Agents {
 				conditions = append(conditions, reconcile.Condition{
 					Kind: LockKind, Key: agent + "/" + server, State: reconcile.Stalled, Revision: applied.Revision,
-					Reason: fmt.Sprintf("%s hidden, as new or changed since the lock: %s", text.Count(len(hidden), "tool"), text.Clip(strings.Join(hidden, ", "), longest)),
-					Fix:    `run "duduclaw lock", review what it changes, and apply`,
+					Reason: reason, Fix: `run "duduclaw lock", review what it changes, and apply`,
 				})
 			}
 		}

@@ -19,6 +19,35 @@ func (h *Home) ReadListing(agent, server string) (lockfile.Tools, error) {
 	return listing.Tools, nil
 }
 
+// A SharedListing is what a server last listed for each of some agents.
+type SharedListing struct {
+	Tools  lockfile.Tools
+	Agents []string
+}
+
+// ReadListings is ReadListing for many agents, most of which were given the same tools. It leaves out those that have none.
+func (h *Home) ReadListings(agents []string, server string) (listings []*SharedListing) {
+	byContent := map[string]*SharedListing{}
+	for _, agent := range agents {
+		path := h.listingPath(agent, server)
+		data, err := os.ReadFile(path)
+		if err != nil {
+			continue
+		}
+		shared := byContent[string(data)]
+		if shared == nil {
+			listing, err := Decode[Pins](path, data)
+			if err != nil {
+				continue
+			}
+			shared = &SharedListing{Tools: listing.Tools}
+			byContent[string(data)], listings = shared, append(listings, shared)
+		}
+		shared.Agents = append(shared.Agents, agent)
+	}
+	return listings
+}
+
 // KeepListing stores what ReadListing returns, unless it is there already.
 func (h *Home) KeepListing(agent, server string, tools lockfile.Tools) error {
 	data, err := Encode(Pins{Version: FormatVersion, Tools: tools})
