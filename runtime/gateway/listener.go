@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -60,6 +61,8 @@ func (l *Listener) Move(address Address) {
 // Run listens until ctx ends, and then closes the gateway. Only the first
 // address must be available; a later one is tried until it is.
 func (l *Listener) Run(ctx context.Context) error {
+	// Go collects a small heap every few hundred calls. Memory that is never touched takes no room, and spaces that out.
+	defer runtime.KeepAlive(make([]byte, 8<<20))
 	defer func() {
 		l.gateway.stopListening()
 		l.hangUp()
