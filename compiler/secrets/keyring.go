@@ -49,6 +49,7 @@ func readIdentities(path string) (identities []age.Identity, description string)
 	if err != nil {
 		return nil, fmt.Sprintf("%s (%v)", path, errors.Unwrap(err))
 	}
+	data = trimLines(data)
 	if identity, err := agessh.ParseIdentity(data); err == nil {
 		return []age.Identity{identity}, path
 	}

@@ -118,8 +118,16 @@ func Seal(config *schema.Config, name, value string) ([]byte, error) {
 
 // unarmored reads an age file in either of its forms.
 func unarmored(sealed []byte) io.Reader {
-	if text := bytes.TrimSpace(sealed); bytes.HasPrefix(text, []byte(armor.Header)) {
-		return armor.NewReader(bytes.NewReader(text))
+	if bytes.HasPrefix(bytes.TrimSpace(sealed), []byte(armor.Header)) {
+		return armor.NewReader(bytes.NewReader(trimLines(sealed)))
 	}
 	return bytes.NewReader(sealed)
+}
+
+// trimLines drops the white space that pasting leaves around the lines of a key or of armor.
+func trimLines(text []byte) (trimmed []byte) {
+	for line := range bytes.Lines(bytes.TrimSpace(text)) {
+		trimmed = append(append(trimmed, bytes.TrimSpace(line)...), '\n')
+	}
+	return trimmed
 }

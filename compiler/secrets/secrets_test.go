@@ -63,3 +63,19 @@ func TestResolve(t *testing.T) {
 		t.Error("a command that hangs gave a value")
 	}
 }
+
+func TestAPastedKeyOpensAPastedFile(t *testing.T) {
+	identity, err := age.GenerateX25519Identity()
+	if err != nil {
+		t.Fatal(err)
+	}
+	sealed, errSeal := Seal(&schema.Config{Recipients: map[string]string{"me": identity.Recipient().String()}}, "s", "value")
+	path := filepath.Join(t.TempDir(), "key")
+	if err := os.WriteFile(path, []byte("\uFEFF"+identity.String()+" \r\n  \r\n"), 0o600); err != nil || errSeal != nil {
+		t.Fatal(err, errSeal)
+	}
+	identities, description := readIdentities(path)
+	if got, err := (&Keyring{identities, []string{description}}).Open([]byte(strings.ReplaceAll(string(sealed), "\n", " \n  "))); got != "value" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
