@@ -3,12 +3,14 @@ package clients
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tailscale/hujson"
 
+	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
@@ -82,4 +84,24 @@ func TestSettings(t *testing.T) {
 			t.Errorf("%.40s gave %q", c[1], got)
 		}
 	}
+}
+
+// FuzzMerge checks that what a merge writes can be read again, is settled, and has all the entries of others.
+func FuzzMerge(f *testing.F) {
+	f.Add(false, "// a\n{\"mcpServers\": {\"a\": {\"trust\": true}, /* b */ \"gone\": {}, // c\n \"other\": {},}}")
+	f.Add(true, "x = 1\n[mcp_servers]\nother.url = 'u'\n[mcp_servers.a] # a\nargs = [\n'b']\n[mcp_servers.a.tools.t]\nm = 'p'\n[[mcp_servers.gone.x]]\n")
+	f.Fuzz(func(t *testing.T, isTOML bool, existing string) {
+		client, host := InHome(), Host{"/bin/duduclaw", "/home"}
+		if isTOML {
+			client = For(schema.RuntimeCodex)
+		}
+		wanted := Wanted{Host: host, Launches: map[string]Launch{"a": {host, []string{proxyCommand}}}, Replaces: schema.Set{"a": {}, "gone": {}}}
+		first, err := client.Merge([]byte(existing), wanted)
+		if err != nil {
+			return
+		}
+		if second, err := client.Merge(first.Data, wanted); err != nil || second.Edited() || !slices.Equal(first.Foreign, second.Foreign) {
+			t.Fatalf("%q became %q, and then %+v, %v", existing, first.Data, second, err)
+		}
+	})
 }

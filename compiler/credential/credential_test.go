@@ -37,3 +37,17 @@ func TestFind(t *testing.T) {
 		}
 	}
 }
+
+func FuzzFind(f *testing.F) {
+	f.Add("-u", "me:pw")
+	f.Add("", `sh -c "db -p 'a b' --token=\"c\"" https://u:p@h/?key=d&e`)
+	finder := NewFinder()
+	f.Fuzz(func(t *testing.T, name, value string) {
+		if span := finder.Find(name, value); span.Start < 0 || span.End > len(value) {
+			t.Fatalf("%v is outside %q", span, value)
+		}
+		if line := value + " --password swordfish"; finder.Find(name, line).End != len(line) {
+			t.Fatalf("the password in %q is missed", line)
+		}
+	})
+}

@@ -86,7 +86,7 @@ func readEntry(name string, value any, d dialect) *entry {
 }
 
 func (e *entry) readAddress(o object) {
-	kind := strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(e.text(o, "type", "transport", "transportType")))
+	kind := strings.ToLower(strings.NewReplacer("-", "", "_", "", " ", "").Replace(e.text(o, "type", "transport", "transportType")))
 	urlMeansSSE := e.dialect.client == schema.RuntimeGemini && kind == "" && o["httpUrl"] == nil
 	e.url = e.phrase(o, "httpUrl", "url", "serverUrl").trimLeadingSpace()
 	switch {

@@ -106,6 +106,7 @@ func TestReadings(t *testing.T) {
 		"left out, with nothing": {".mcp.json", one(`{"url": "http://x.example", "headers": {"Authorization": "Bearer ${T}"}}`), "", []string{"stays in the client's file", "!in clear"}},
 		"a space under cmd":      {".mcp.json", one(`{"command": "cmd", "args": ["/c", "C:\\Program Files\\s.exe"]}`), "", []string{`command: "C:\\Program Files\\s.exe"`}},
 		"a line under cmd":       {".mcp.json", one(`{"command": "cmd", "args": ["/c", "npx -y s"]}`), "", []string{`command: "npx", args: ["-y", "s"]`}},
+		"a type with spaces":     {".mcp.json", one(`{"type": " Streamable HTTP ", "url": "https://x.example"}`), "", []string{`url: "https://x.example"`}},
 		"auth as text":           {".mcp.json", one(`{"url": "https://x.example", "auth": "FAKE-1"}`), "", []string{"not carried over: auth"}},
 		"a long name":            {".mcp.json", `{"` + strings.Repeat("n", 65) + `": {"command": "x"}}`, "", []string{"servers: " + strings.Repeat("n", 48) + ":"}},
 		"empty allow-list":       {".mcp.json", one(`{"command": "x", "includeTools": []}`), "", []string{`"block", tool: "s.*"`}},

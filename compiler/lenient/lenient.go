@@ -33,6 +33,8 @@ func ParseJSON(data []byte) (hujson.Value, error) {
 func JSON(data []byte) ([]byte, error) {
 	if jsontext.Value(data).IsValid() {
 		return data, nil
+	} else if len(bytes.TrimSpace(data)) == 0 {
+		return nil, errors.New("it is empty")
 	}
 	root, err := ParseJSON(data)
 	if err != nil {

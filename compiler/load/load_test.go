@@ -262,6 +262,8 @@ func TestADamagedLockIsNotNoLock(t *testing.T) {
 func TestLimits(t *testing.T) {
 	t.Parallel()
 	expectDiagnostics(t, map[string]string{"x.cue": preamble + strings.Repeat("\n", maxSourceSize)}, "limit of 32 MiB")
+	expectDiagnostics(t, map[string]string{"x.cue": preamble + `servers: a: {command: "x", args: [` + strings.Repeat("1,", maxDiagnostics+1) + `]}`},
+		append(slices.Repeat([]string{"not a number"}, maxDiagnostics), "there is more to report")...)
 	stuck := func() *evaluation {
 		<-t.Context().Done()
 		return nil

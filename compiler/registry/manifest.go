@@ -45,7 +45,7 @@ func (m manifest) addTo(entry *Entry) bool {
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
 		switch server := servers[name]; {
 		case server.Command != "":
-			c := command{label: name, program: server.Command, env: blanks.named(server.Env)}
+			c := command{label: name, program: strings.TrimSpace(server.Command), env: blanks.named(server.Env)}
 			for i, arg := range server.Args {
 				c.args = append(c.args, blanks.input(string(server.Args[max(i-1, 0)]), arg))
 				c.args[i].Name = ""
