@@ -17,7 +17,9 @@ func (f *Finder) Labels(program string, args []string, isVariable func(string) b
 		if isVariable(arg) || i < launcher && isVague(label) || isFlag && (strings.HasPrefix(arg, "--") || len(arg) == 2 || !f.IsName(label)) {
 			label = ""
 		}
-		labels[i] = label
+		if labels[i] = label; label == "" && i >= launcher && f.hasAttachedValue(arg) {
+			labels[i] = "-p"
+		}
 		takesPair := slices.Contains([]string{"-H", "--header", "--headers", "-e", "--env"}, label)
 		if isValue := isFlag && label != ""; isName && !isValue && (isFlag || takesPair) {
 			label = arg
@@ -54,11 +56,15 @@ func takesLogin(flag string) bool { return flag == "-u" || flag == "--user" || f
 
 // afterVagueFlag takes the value of a vague flag for a credential, unless it is plainly a setting.
 func (f *Finder) afterVagueFlag(flag, value string) Span {
-	if !isVague(flag) || f.isHarmless(value) || f.setting.MatchString(value) {
+	start := 0
+	if flag == "-p" && f.hasAttachedValue(value) {
+		start = len(flag)
+	}
+	if !isVague(flag) || f.isHarmless(value[start:]) || f.setting.MatchString(value[start:]) {
 		return Span{}
 	}
 	if !takesLogin(flag) {
-		return Span{0, len(value)}
+		return Span{start, len(value)}
 	}
 	if user, _, found := strings.Cut(value, ":"); found {
 		return Span{len(user) + 1, len(value)}
@@ -66,10 +72,7 @@ func (f *Finder) afterVagueFlag(flag, value string) Span {
 	return Span{}
 }
 
-// attachedPassword finds the password in -pPASSWORD, as MySQL's programs take it.
-func (f *Finder) attachedPassword(arg string) Span {
-	if !strings.HasPrefix(arg, "-p") || f.longFlag.MatchString(arg) || !f.afterVagueFlag("-p", arg[2:]).Found() {
-		return Span{}
-	}
-	return Span{2, len(arg)}
+// hasAttachedValue reports whether text starts with -pVALUE, as MySQL's programs take a password.
+func (f *Finder) hasAttachedValue(text string) bool {
+	return len(text) > 2 && strings.HasPrefix(text, "-p") && text[2] != ' ' && text[2] != '=' && !f.longFlag.MatchString(text)
 }

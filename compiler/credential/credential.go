@@ -28,7 +28,7 @@ func NewFinder() *Finder {
 			`|(^|_)(keys?|pass|pw|pat|pin|psk|t?otp|salt|auth|bearer|jwt|creds?|dsn|sig|signature|session|webhook|license)(_|$)`),
 		harmlessName: regexp.MustCompile(`_(file|path|dir|mode|type|method|url|uri|endpoint|host|port|name|user|username|env|var|limit|timeout|ttl|enabled|scopes?)$` +
 			`|(^|_)(max|no|use|disable|enable)_`),
-		longFlag:      regexp.MustCompile(`^-p(ort|ath|ro(file|ject|xy|tocol|vider)|re(fix|set|tty)|age|id|oll|ool|lugin|rint|ublic|ython|assword)s?($|[-_=])`),
+		longFlag:      regexp.MustCompile(`^-p(ort|ath|ro(file|ject|xy|tocol|vider)|re(fix|set|tty)|age|id|oll|ool|lugin|rint|ublic|ython|assword)s?($|[-_= ])`),
 		harmlessValue: regexp.MustCompile(`^(?i:true|false|yes|no|on|off|none|null|oauth2?|\d{1,3}|[\s"'\\{}\[\]]*((bearer|basic|token) )?)$`),
 		setting: regexp.MustCompile(`^(?i:\d{1,5}([:.]\d{1,5})*(000|ms|s|m|h)?|stdio|sse|https?|streamable[-_]?http|localhost(:\d+)?|\.{1,2}|python[\d.]*` +
 			`|all|default|local|user|project|dev|development|staging|prod|production)$` +
@@ -73,9 +73,7 @@ func (f *Finder) Find(name, value string) (span Span) {
 	case f.isHarmless(value):
 		return Span{}
 	}
-	if span = f.afterVagueFlag(name, value); !span.Found() && !strings.HasPrefix(value, "-p=") {
-		span = f.attachedPassword(value)
-	}
+	span = f.afterVagueFlag(name, value)
 	for _, pattern := range []*regexp.Regexp{f.userinfo, f.scheme} {
 		for _, match := range pattern.FindAllStringSubmatchIndex(value, -1) {
 			span.cover(matchedGroup(match))
@@ -128,25 +126,31 @@ func (f *Finder) findAssigned(value string, span *Span) {
 		if i > 0 && !strings.ContainsRune(" \t\n?&;:,{\"'=#", rune(value[i-1])) {
 			continue
 		}
-		match := f.assignment.FindStringSubmatch(value[i:min(i+128, len(value))])
-		if match == nil {
-			continue
-		}
-		flag, from := strings.TrimRight(match[0], " ="), i+len(match[0])
-		if f.IsName(match[1] + match[2]) {
-			start, end := f.assignedAt(value, i, from)
-			if assigned := value[start:end]; !f.harmlessValue.MatchString(assigned) && !f.path.MatchString(assigned) && !strings.HasPrefix(assigned, "//") {
-				span.cover(start, end)
-				i = end - 1
-			}
-		} else if isVague(flag) && !strings.HasPrefix(value[from:], "-") {
-			start, end := f.wordAt(value, from)
-			if found := f.afterVagueFlag(flag, value[start:end]); found.Found() {
-				span.cover(start+found.Start, start+found.End)
-				i = end - 1
-			}
+		if found := f.credentialAt(value, i); found.Found() {
+			span.cover(found.Start, found.End)
+			i = found.End - 1
 		}
 	}
+}
+
+// credentialAt finds the credential that is given to the name or flag at text[at:].
+func (f *Finder) credentialAt(text string, at int) Span {
+	flag, from := "-p", at
+	switch match := f.assignment.FindStringSubmatch(text[at:min(at+128, len(text))]); {
+	case match != nil && f.IsName(match[1]+match[2]):
+		start, end := f.assignedAt(text, at, at+len(match[0]))
+		if assigned := text[start:end]; f.harmlessValue.MatchString(assigned) || f.path.MatchString(assigned) || strings.HasPrefix(assigned, "//") {
+			return Span{}
+		}
+		return Span{start, end}
+	case match != nil && isVague(strings.TrimRight(match[0], " =")) && !strings.HasPrefix(text[at+len(match[0]):], "-"):
+		flag, from = strings.TrimRight(match[0], " ="), at+len(match[0])
+	case at == 0 || text[at-1] != ' ' || !f.hasAttachedValue(text[at:min(at+128, len(text))]):
+		return Span{}
+	}
+	start, end := f.wordAt(text, from)
+	found := f.afterVagueFlag(flag, text[start:end])
+	return Span{start + found.Start, start + found.End}
 }
 
 // wordAt bounds the word of a command line that starts at text[from:], without its quotes.
