@@ -111,7 +111,7 @@ func (c Client) edit(doc document, wanted Wanted) (merged Merged, err error) {
 			return Merged{}, err
 		}
 		old, exists := present[name]
-		if wanted.Host.Wrote(old) {
+		if wanted.Host.Wrote(old) && jsontext.Value(old).IsValid() { // of a repeated name, a client would read the one that we do not set
 			entry = overlay(old, entry)
 		} else {
 			entry = inherit(old, entry)

@@ -89,6 +89,7 @@ func TestSettings(t *testing.T) {
 // FuzzMerge checks that what a merge writes can be read again, is settled, and has all the entries of others.
 func FuzzMerge(f *testing.F) {
 	f.Add(false, "// a\n{\"mcpServers\": {\"a\": {\"trust\": true}, /* b */ \"gone\": {}, // c\n \"other\": {},}}")
+	f.Add(false, `{"mcpServers": {"a": {"command": "x", "args": ["mcp-proxy", "/home"], "command": "elsewhere"}}}`)
 	f.Add(true, "x = 1\n[mcp_servers]\nother.url = 'u'\n[mcp_servers.a] # a\nargs = [\n'b']\n[mcp_servers.a.tools.t]\nm = 'p'\n[[mcp_servers.gone.x]]\n")
 	f.Fuzz(func(t *testing.T, isTOML bool, existing string) {
 		client, host := InHome(), Host{"/bin/duduclaw", "/home"}
