@@ -13,7 +13,9 @@ import (
 func (v *visit) home() error { return v.redirect(v.base + menu(v.role)[0].Path) }
 
 func (v *visit) overview() error {
-	status := v.Inspector.Status(v.ctx)
+	inspector := v.Inspector
+	inspector.Applied = v.state.Applied
+	status := inspector.Status(v.ctx)
 	order := []reconcile.State{reconcile.Stalled, reconcile.NeedsLogin, reconcile.Reconciling, reconcile.Ready}
 	slices.SortStableFunc(status.Conditions, func(a, b reconcile.Condition) int {
 		return cmp.Compare(slices.Index(order, a.State), slices.Index(order, b.State))

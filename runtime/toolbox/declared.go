@@ -122,11 +122,11 @@ func (t *Toolbox) agentStatus(ctx context.Context, args arguments) (any, error) 
 	}
 	status, counts := describeAgent(agent), object{}
 	for _, state := range []string{todo, inProgress, blocked} {
-		tasks, err := t.store.Tasks(ctx, state, name, 0)
+		count, err := t.store.CountTasks(ctx, state, name)
 		if err != nil {
 			return nil, err
 		}
-		counts[state] = len(tasks)
+		counts[state] = count
 	}
 	if status["name"], status["tasks"] = name, counts; name == t.agent {
 		status["lane"] = t.lane
