@@ -17,7 +17,6 @@ import (
 const (
 	answerTimeout = 5 * time.Second // for connecting, and for a statement that does no work
 	pingInterval  = 2 * time.Second
-	maxPoolSize   = 16
 )
 
 var errBadURL = errors.New("store.postgres is not a PostgreSQL URL; write it like postgres://USER:PASSWORD@HOST/DATABASE")
@@ -42,9 +41,7 @@ func openPostgres(ctx context.Context, h *home.Home, url string) (*database, err
 		_, err := conn.Exec(ctx, `SET idle_in_transaction_session_timeout = '10s'`)
 		return err
 	}))
-	pool.SetMaxOpenConns(maxPoolSize)
-	pool.SetMaxIdleConns(maxPoolSize)
-	pool.SetConnMaxIdleTime(time.Minute)
+	limitPool(pool)
 	locks := &advisoryLocks{config: config, onSilence: sockets.closeAll}
 	watching, stopWatching := context.WithCancel(context.Background())
 	go locks.watchOver(watching, pool)

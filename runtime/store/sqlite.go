@@ -45,7 +45,7 @@ func openSQLite(ctx context.Context, h *home.Home) (*database, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool.SetMaxIdleConns(4)
+	limitPool(pool)
 	db := &database{DB: pool, engine: &sqliteEngine{pool, filepath.Join(h.Dir(), "locks"), semaphore.NewWeighted(1)}, prepared: map[string]*sql.Stmt{}}
 	return db.prepare(ctx, func(ctx context.Context) error {
 		err := createPrivately(h)

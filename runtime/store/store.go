@@ -52,6 +52,14 @@ type database struct {
 	prepared map[string]*sql.Stmt // on SQLite, by execOften
 }
 
+// limitPool has a crowd of callers wait their turn, as each connection takes memory and descriptors.
+func limitPool(pool *sql.DB) {
+	const connections = 16
+	pool.SetMaxOpenConns(connections)
+	pool.SetMaxIdleConns(connections)
+	pool.SetConnMaxIdleTime(time.Minute)
+}
+
 type engine interface {
 	// awaitTurn queues this process's writers, where only one can write at a time.
 	awaitTurn(ctx context.Context) (done func(), err error)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/runtime/store/storetest"
 	"duduclaw.dev/duduclaw/schema"
@@ -96,6 +98,31 @@ func TestManyOpenAndWriteAtOnce(t *testing.T) {
 			})
 		}
 		noError(t, group.Wait())
+	})
+}
+
+func TestACrowdOfReadersSharesAFewConnections(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, db storetest.Database) {
+		s := db.Open()
+		pool, _, err := s.DB(t.Context())
+		noError(t, err)
+		var crowd errgroup.Group
+		for range 200 {
+			crowd.Go(func() error {
+				conn, err := pool.Conn(t.Context())
+				if err != nil {
+					return err
+				}
+				defer conn.Close()
+				time.Sleep(10 * time.Millisecond)
+				if open := pool.Stats().OpenConnections; open > 16 {
+					return fmt.Errorf("%d connections are open", open)
+				}
+				return nil
+			})
+		}
+		noError(t, s.SaveConditions(t.Context(), []reconcile.Condition{{Kind: "k", Key: "a", State: reconcile.Ready}}))
+		noError(t, crowd.Wait())
 	})
 }
 

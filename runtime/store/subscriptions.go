@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"crypto/ed25519"
 	"database/sql/driver"
@@ -105,16 +106,22 @@ func (s *Store) UpdateSubscription(ctx context.Context, id string, change func(*
 		if sub, err = queryOne(ctx, tx, s.subscriptionFields, selectSubscription, id); err != nil {
 			return err
 		}
+		secrets := bytes.Clone(sub.Secrets)
 		if err := change(&sub); err != nil {
 			return err
+		}
+		if !bytes.Equal(sub.Secrets, secrets) { // sealing costs more than all the rest
+			if _, err := tx.execOften(ctx, `UPDATE subscriptions SET secrets = $1 WHERE id = $2`, s.sealed(&sub.Secrets), id); err != nil {
+				return err
+			}
 		}
 		nudges := 0
 		if sub.Nudge {
 			nudges++
 			tx.Notify(TopicSubscriptions)
 		}
-		_, err := tx.exec(ctx, `UPDATE subscriptions SET position = $1, secrets = $2, record = $3, nudges = nudges + $4 WHERE id = $5`,
-			sub.Cursor, s.sealed(&sub.Secrets), recordColumn{&sub.SubscriptionRecord}, nudges, id)
+		_, err := tx.execOften(ctx, `UPDATE subscriptions SET position = $1, record = $2, nudges = nudges + $3 WHERE id = $4`,
+			sub.Cursor, recordColumn{&sub.SubscriptionRecord}, nudges, id)
 		return err
 	})
 	return sub, err
