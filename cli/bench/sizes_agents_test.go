@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"duduclaw.dev/duduclaw/bridge/oauth/oauthtest"
+	"duduclaw.dev/duduclaw/schema/home"
 )
 
 // declareAgents declares that many agents with 10 servers and 10 rules each, and nova, who has a server of each kind.
@@ -24,9 +25,10 @@ func (s *sizeRun) declareAgents(agents int) *oauthtest.Provider {
 	s.Env = append(s.Env, sizeKeys()...)
 	s.Write("nova.cue", "package acme\n"+sizeGateway+fmt.Sprintf(`
 registry: url: %q
-servers: {local: {command: "mcpbench", args: ["upstream"]}, team: preset: "toolbox", up: {url: %q, auth: oauth: {}}}
+servers: {local: {command: "mcpbench", args: ["upstream"], pin: false}, team: preset: "toolbox", up: {url: %q, auth: oauth: {}, pin: false}}
 agents: nova: {runtime: "openai-compat", model: {base_url: %q, name: "small"}, servers: {local: {}, team: {}, up: {}}}
-tests: admin: {agent: "*", tool: "s0.admin_x", expect: "block"}`,
+guardrails: quiet: {tool: "s0.echo", verdict: "block"}
+tests: quiet: {agent: "*", tool: "s0.echo", expect: "block"}`,
 		answer(`{"servers":[]}`), provider.URL, answer(`{"choices":[{"message":{"role":"assistant","content":"Done."}}]}`)))
 	return provider
 }
@@ -51,13 +53,27 @@ func sizeConfig(s *sizeRun, agents int) {
 	set := s.Command("secret", "set", "given")
 	set.Stdin = strings.NewReader(sizeKey)
 	s.command("secret set given", set)
-	s.commands("secret generate made", "secret list", "secret rekey", "lock s1 s2")
+	s.commands("secret generate made", "secret list", "secret rekey", "lock")
+}
+
+// shareListings has every agent keep the tools that each server listed for the first.
+func (s *sizeRun) shareListings(agents int) {
+	h, err := home.Locate(s.Home)
+	s.Check(err)
+	tools, err := h.ReadListing("a0", "s0")
+	s.Check(err)
+	for i := range agents * 10 {
+		s.Check(h.KeepListing(fmt.Sprint("a", i/10), fmt.Sprint("s", i%10), tools))
+	}
 }
 
 // sizeAgents times what uses a home.
 func sizeAgents(s *sizeRun, agents int) {
 	provider := s.declareAgents(agents)
+	s.Run("lock")
 	s.command("apply, the first", s.Command("apply", "--auto-approve"))
+	s.commands("tools a0 --refresh")
+	s.shareListings(agents)
 	s.commands("plan")
 	s.editOneAgent("first")
 	s.command("apply, one agent edited", s.Command("apply", "--auto-approve"))

@@ -83,10 +83,14 @@ func (s *sizeRun) stream(what, call string, size int) {
 	})
 }
 
-// routes times a GET of each by an admin's key.
+// get reads a route with an admin's key.
+func (s *sizeRun) get(route string) []byte {
+	return s.read(s.do(s.request(http.MethodGet, route, sizeAdminKey, ""), http.StatusOK))
+}
+
 func (s *sizeRun) routes(routes ...string) {
 	for _, route := range routes {
-		s.served(route, func() { s.read(s.do(s.request(http.MethodGet, route, sizeAdminKey, ""), http.StatusOK)) })
+		s.served(route, func() { s.get(route) })
 	}
 }
 

@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"bytes"
 	"database/sql"
 	"fmt"
 	"net/http"
@@ -16,14 +17,49 @@ import (
 	"duduclaw.dev/duduclaw/schema/home"
 )
 
-// sizeRecords also filters by what no record has, which is the most that a filter can cost.
-func sizeRecords(s *sizeRun, records int) {
-	scene := eventserver.NewScene(s.t, eventserver.Options{Modes: []string{"webhook"}})
-	scene.More = sizeGateway + `servers: team: preset: "toolbox"` + "\nagents: nova: servers: team: {}"
-	scene.Declare("")
+// applyScene applies nova's subscription, and more.
+func (s *sizeRun) applyScene(more string) *eventserver.Scene {
+	scene := eventserver.NewScene(s.t, eventserver.Options{Modes: []string{"webhook", "push", "poll"}, NextPoll: time.Hour, Heartbeat: time.Hour})
+	scene.More = sizeGateway + more
+	scene.Declare(`delivery: "webhook"`)
 	s.Rig, s.address = scene.Rig, scene.Address
 	s.Env = append(s.Env, sizeKeys()...)
 	s.Apply()
+	return scene
+}
+
+// subscribe times serve until that many subscriptions are ready, and then a delivery.
+func (s *sizeRun) subscribe(scene *eventserver.Scene, subscriptions int) {
+	ready := fmt.Sprintf(`duduclaw_conditions{kind="subscription",state="Ready"} %d`+"\n", subscriptions)
+	s.served("serve, until it has subscribed", func() {
+		s.serve("serve")
+		rig.Eventually(s.t, "every subscription is ready", func() bool {
+			time.Sleep(time.Duration(subscriptions) * 100 * time.Microsecond) // so that asking costs serve little
+			return bytes.Contains(s.get("/metrics"), []byte(ready))
+		})
+	})
+	delivery := scene.Hooks()[0].Delivery("msg_1", time.Now(), fmt.Sprintf(`{"eventId":"new","name":%q,"timestamp":"2026-01-01T09:14:00Z","data":{}}`, eventserver.Event))
+	s.served("a webhook delivery", func() { s.do(delivery, http.StatusOK).Close() })
+}
+
+func sizeSubscriptions(s *sizeRun, agents int) {
+	var others strings.Builder
+	for i := range agents - 1 {
+		fmt.Fprintf(&others, "agents: a%d: {servers: tracker: {}, subscriptions: s: {server: \"tracker\", event: %q, delivery: %q}}\n",
+			i, eventserver.Event, []string{"webhook", "push", "poll"}[i%3])
+	}
+	s.subscribe(s.applyScene(others.String()), agents)
+	s.routes("/metrics")
+	s.pages("/overview", "/events", "/events?agent=nova")
+	s.rpc("mcp.events_list", `{}`)
+	s.commands("status", "events subscriptions", "events subscriptions --agent nova", "events discover nova tracker", "events rotate nova/incidents")
+	s.served("serve, 5 s with nothing to do", func() { time.Sleep(5 * time.Second) })
+	s.stop()
+}
+
+// sizeRecords also filters by what no record has, which is the most that a filter can cost.
+func sizeRecords(s *sizeRun, records int) {
+	scene := s.applyScene(`servers: team: preset: "toolbox"` + "\nagents: nova: servers: team: {}")
 	s.Run("events", "list") // makes the database
 	s.fillStore(records)
 	s.fillAuditLog(records)
@@ -32,15 +68,12 @@ func sizeRecords(s *sizeRun, records int) {
 		"events list --limit 0", "events list --limit 0 --json", "call nova team.events_list", `call nova team.events_list {"name":"rare"}`,
 		"audit", "audit --since 1m", "audit --verdict block", "audit --limit 0", "audit --limit 0 --json",
 		"work list", "work list --agent rare", "work list --status failed", "work show 1", "work retry 1", "work cancel 1",
-		"approvals list", "approvals list --all", "approvals approve p1", "approvals deny p2", "status", "events discover nova tracker")
+		"approvals list", "approvals list --all", "approvals approve p1", "approvals deny p2", "status")
 
-	s.served("serve, its start", func() { s.serve("serve") })
-	rig.Eventually(s.t, "the subscription is ready", func() bool { return strings.Contains(s.Run("events", "subscriptions"), "Ready") })
-	delivery := scene.Hooks()[0].Delivery("msg_1", time.Now(), fmt.Sprintf(`{"eventId":"new","name":%q,"timestamp":"2026-01-01T09:14:00Z","data":{}}`, eventserver.Event))
-	s.served("a webhook delivery", func() { s.do(delivery, http.StatusOK).Close() })
+	s.subscribe(scene, 1)
 	s.routes("/readyz", "/metrics")
 	s.pages("/overview", "/approvals", "/events", "/events?agent=rare", "/work", "/work/1", "/audit", "/audit?verdict=block")
-	s.commands("events subscriptions", "events rotate nova/incidents", "doctor")
+	s.commands("doctor")
 	s.stop()
 
 	s.commands("state export ../state.age")

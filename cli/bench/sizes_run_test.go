@@ -29,7 +29,7 @@ const (
 	sizeList        = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
 	sizeGateway     = `
 secrets: {key: env: "KEY", admin_key: env: "ADMIN_KEY"}
-keys: {bench: {secret: "key", agent: "nova"}, admin: {secret: "admin_key", role: "admin"}}
+keys: {bench: {secret: "key", agent: "nova"}, admin: {secret: "admin_key", role: "admin", rate: requests: 0}}
 `
 )
 

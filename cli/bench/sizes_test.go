@@ -24,6 +24,7 @@ func TestSizes(t *testing.T) {
 	}{
 		{"config", "agents, not applied", 1, 10_000, sizeConfig},
 		{"agents", "agents", 1, 10_000, sizeAgents},
+		{"subscriptions", "agents with a subscription each", 1, 2500, sizeSubscriptions}, // each takes two sockets at either end
 		{"tools", "tools", 5, 5000, sizeTools},
 		{"results", "bytes in a result, under OAuth", 100, 16 << 20, sizeResults},
 		{"records", "events, audit lines and pieces of work", 100, 1_000_000, sizeRecords},
