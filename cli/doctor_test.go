@@ -38,6 +38,10 @@ agents: nova: {runtime: "codex", workspace: "work", servers: test: {}}`
 	r.Write("../.codex/config.toml", fmt.Sprintf("[projects.%q]\ntrust_level = 'trusted'", filepath.Join(r.Config, "work")))
 	rig.WantText(t, r.Run("doctor", "--json"), `"level": "ok"`, `!"warning"`, `!"fix"`)
 
+	policy := filepath.Join(r.Home, "agents/nova/policy.json")
+	r.Check(os.Remove(policy))
+	rig.WantText(t, r.Try("", "doctor").Stdout, "error    drift      "+policy+": ")
+
 	r.SetConfig(healthy + fmt.Sprintf(`
 secrets: key: env: "UNSET_KEY"
 servers: {

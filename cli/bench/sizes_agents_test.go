@@ -86,6 +86,7 @@ func sizeAgents(s *sizeRun, agents int) {
 	s.served("http-server, its start", func() { s.serve("http-server") })
 	s.stop()
 	s.served("serve, its start", func() { s.serve("serve") })
+	s.settle()
 	s.gateway("a first call", "local", "echo", 1)
 	s.routes("/healthz", "/readyz", "/metrics")
 	s.commands("console")

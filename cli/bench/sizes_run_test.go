@@ -122,6 +122,16 @@ func (s *sizeRun) serve(command string) {
 	s.await("the gateway is listening", 1)
 }
 
+// settle waits out the second look that serve takes at the home after it has started.
+func (s *sizeRun) settle() {
+	const window, idleMS = 3 * time.Second, 100
+	rig.Eventually(s.t, "serve is idle", func() bool {
+		before := s.serverCPU()
+		time.Sleep(window)
+		return s.serverCPU()-before < idleMS
+	})
+}
+
 func (s *sizeRun) stop() {
 	s.server.Stop()
 	s.server = nil

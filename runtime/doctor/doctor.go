@@ -16,7 +16,6 @@ import (
 
 	"duduclaw.dev/duduclaw/bridge"
 	"duduclaw.dev/duduclaw/runtime/ops"
-	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/schema/home"
 )
 
@@ -71,9 +70,11 @@ func Examine(ctx context.Context, inspector ops.Inspector, opener *bridge.Opener
 		e.note(Error, "keys", "restore "+e.home.IdentityPath()+" from a backup, or apply to a new home and sign in again", "%v", err)
 		return e.findings
 	}
+	// The servers are asked first, so that the status judges the lock by what they list now.
+	conditions, _ := inspector.Conditions(ctx, e.applied) // the status has the failure too
+	servers := e.servers(ctx, conditions)
 	inspector.Applied = e.applied
 	status := inspector.Status(ctx)
-	servers := e.servers(ctx, status.Conditions) // early, as drift is judged by what they list now
 	e.check("keys", "the identity opens every agent's secrets", func() { e.keys(status) })
 	e.check("modes", "only you can read the home", e.modes)
 	e.check("binary", "entries name "+e.applied.Binary, func() { e.binary(inspector.Applier.Binary.Path) })
@@ -127,23 +128,29 @@ func (e *examination) drift(ctx context.Context, applier ops.Applier, status *op
 	} else if status.Held != nil {
 		e.note(Warning, "drift", fixApply, "the config has changes that are not applied")
 	}
-	if repair, err := applier.Plan(ctx, ops.PlanOptions{Selection: e.applied.Selection}); err == nil { // else Status has the cause
-		for _, file := range repair.Files {
-			if file.Drift != "" {
-				e.note(Error, "drift", fixApply, "%s: %s", file.Path, file.Drift)
-			}
-		}
+	if planIsEmpty := !status.Serving && status.Error == "" && status.Held == nil && len(status.Problems) == 0; !planIsEmpty {
+		e.driftedFiles(ctx, applier)
 	}
 	for _, problem := range status.Problems {
 		if !strings.HasPrefix(problem, "drift in") { // which only counts the files above
 			e.note(Error, "drift", `see "duduclaw plan", and then apply`, "%s", problem)
 		}
 	}
-	hidden, _ := ops.LockDrift(e.home, e.applied) // a failure is among the problems
-	earlier := slices.DeleteFunc(status.Conditions, func(c reconcile.Condition) bool { return c.Kind == ops.SignInKind || c.Kind == ops.LockKind })
-	for _, c := range append(earlier, hidden...) {
-		if c.State.IsStuck() {
+	for _, c := range status.Conditions {
+		if c.Kind != ops.SignInKind && c.State.IsStuck() {
 			e.note(Error, "drift", cmp.Or(c.Fix, `see "duduclaw status"`), "%s %s: %s", c.Kind, c.Key, c.Reason)
+		}
+	}
+}
+
+func (e *examination) driftedFiles(ctx context.Context, applier ops.Applier) {
+	repair, err := applier.Plan(ctx, ops.PlanOptions{Selection: e.applied.Selection})
+	if err != nil {
+		return // the status has the cause
+	}
+	for _, file := range repair.Files {
+		if file.Drift != "" {
+			e.note(Error, "drift", fixApply, "%s: %s", file.Path, file.Drift)
 		}
 	}
 }

@@ -48,7 +48,10 @@ type Keeper struct {
 // CheckFallback fails if the config has not been applied, and the home has no earlier one from the same directory.
 func (k *Keeper) CheckFallback() error {
 	reason := cmp.Or(k.standing.Error, k.standing.Waiting)
-	if applied, err := k.Applier.Home.ReadApplied(); reason != "" && (err != nil || applied.ConfigDir != k.Dir) {
+	if reason == "" {
+		return nil
+	}
+	if applied, err := k.Applier.Home.ReadApplied(); err != nil || applied.ConfigDir != k.Dir {
 		return errors.New(reason)
 	}
 	return nil

@@ -66,8 +66,14 @@ func (i Inspector) Status(ctx context.Context) *Status {
 	}
 	if appliedErr == nil {
 		status.describe(applied)
-		status.Conditions, err = i.conditions(ctx, applied)
+		status.Conditions, err = i.Conditions(ctx, applied)
 		note(err)
+		hidden, err := lockDrift(h, applied)
+		note(err)
+		status.Conditions = append(status.Conditions, hidden...)
+		slices.SortFunc(status.Conditions, func(a, b reconcile.Condition) int {
+			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Key, b.Key))
+		})
 	} else if !errors.Is(appliedErr, fs.ErrNotExist) {
 		note(appliedErr)
 	}
@@ -106,7 +112,8 @@ func (i Inspector) look(ctx context.Context, applied *home.Applied) Standing {
 	return standing
 }
 
-func (i Inspector) conditions(ctx context.Context, applied *home.Applied) ([]reconcile.Condition, error) {
+// Conditions are those recorded, as the probes revise them. It returns what it has even with an error.
+func (i Inspector) Conditions(ctx context.Context, applied *home.Applied) ([]reconcile.Condition, error) {
 	conditions, failure := i.Ledger.Conditions(ctx, "")
 	for _, probe := range i.Probes {
 		if revised, err := probe(ctx, applied, slices.Clone(conditions)); err == nil {
@@ -115,12 +122,7 @@ func (i Inspector) conditions(ctx context.Context, applied *home.Applied) ([]rec
 			failure = cmp.Or(failure, err)
 		}
 	}
-	drift, err := LockDrift(i.Applier.Home, applied)
-	conditions = append(conditions, drift...)
-	slices.SortFunc(conditions, func(a, b reconcile.Condition) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Key, b.Key))
-	})
-	return conditions, cmp.Or(failure, err)
+	return conditions, failure
 }
 
 // ProbeSignIns reads each sign-in itself, which is fresher than its recorded condition.

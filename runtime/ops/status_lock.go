@@ -13,11 +13,8 @@ import (
 	"duduclaw.dev/duduclaw/schema/text"
 )
 
-// LockKind is the kind of the conditions of LockDrift, whose key is "agent/server".
-const LockKind = "lock"
-
-// LockDrift finds the servers that last listed tools which the lock file hides.
-func LockDrift(h *home.Home, applied *home.Applied) (conditions []reconcile.Condition, err error) {
+// lockDrift finds the servers that last listed tools which the lock file hides.
+func lockDrift(h *home.Home, applied *home.Applied) (conditions []reconcile.Condition, err error) {
 	const longest = 200
 	agents := slices.Sorted(maps.Keys(applied.Config.Agents))
 	for _, server := range slices.Sorted(maps.Keys(applied.Pins)) {
@@ -37,7 +34,7 @@ func LockDrift(h *home.Home, applied *home.Applied) (conditions []reconcile.Cond
 			reason := fmt.Sprintf("%s hidden, as new or changed since the lock: %s", text.Count(len(hidden), "tool"), text.Clip(strings.Join(hidden, ", "), longest))
 			for _, agent := range listing.Agents {
 				conditions = append(conditions, reconcile.Condition{
-					Kind: LockKind, Key: agent + "/" + server, State: reconcile.Stalled, Revision: applied.Revision,
+					Kind: "lock", Key: agent + "/" + server, State: reconcile.Stalled, Revision: applied.Revision,
 					Reason: reason, Fix: `run "duduclaw lock", review what it changes, and apply`,
 				})
 			}
