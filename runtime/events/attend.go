@@ -121,9 +121,13 @@ func (a *attendance) missBeat(err error) {
 // publish puts declarations and leases in force, wakes the keys that they
 // concern, and returns the earlier leases.
 func (a *attendance) publish(leases map[string]store.Lease) map[string]store.Lease {
+	live := make(map[string]bool, len(leases))
+	for _, lease := range leases {
+		live[Key(lease.Agent, lease.Name)] = true
+	}
 	a.mu.Lock()
 	wantedBefore, before := a.wanted, a.leases
-	a.wanted, a.leases = a.declared, leases
+	a.wanted, a.leases, a.live = a.declared, leases, live
 	a.mu.Unlock()
 
 	for key, w := range wantedBefore {
@@ -135,7 +139,7 @@ func (a *attendance) publish(leases map[string]store.Lease) map[string]store.Lea
 		}
 	}
 	for digest, was := range before {
-		if _, live := leases[digest]; !live {
+		if _, kept := leases[digest]; !kept {
 			a.receiver.forget(was.ID)
 			a.loop.Enqueue(Key(was.Agent, was.Name))
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,6 +53,7 @@ type Manager struct {
 	mu      sync.Mutex
 	wanted  map[string]*wanted     // by key
 	leases  map[string]store.Lease // by digest; nil while the store has not answered
+	live    map[string]bool        // the keys of the leases
 	drivers map[string]*driver     // by key
 }
 
@@ -112,7 +112,7 @@ func (m *Manager) restartUsers(l *link) {
 // reconcile is one pass over a key. It drives the subscription if that is ours to drive.
 func (m *Manager) reconcile(ctx context.Context, key string) (reconcile.Result, error) {
 	m.mu.Lock()
-	w, leases, d := m.wanted[key], m.leases, m.drivers[key]
+	w, leases, live, d := m.wanted[key], m.leases, m.live[key], m.drivers[key]
 	m.mu.Unlock()
 	var lease store.Lease
 	if w != nil {
@@ -126,7 +126,7 @@ func (m *Manager) reconcile(ctx context.Context, key string) (reconcile.Result, 
 	}
 	switch {
 	case w == nil && leases != nil:
-		return reconcile.Result{Gone: !isLive(key, leases)}, nil
+		return reconcile.Result{Gone: !live}, nil // another replica may still declare it
 	case !ours:
 		return reconcile.Result{}, nil
 	case w.server == nil:
@@ -145,14 +145,4 @@ func (m *Manager) setDriver(key string, d *driver) {
 	if m.drivers[key] = d; d == nil {
 		delete(m.drivers, key)
 	}
-}
-
-// isLive reports whether some replica still has a subscription under that key.
-func isLive(key string, leases map[string]store.Lease) bool {
-	for _, lease := range leases {
-		if agent, name, _ := strings.Cut(key, "/"); lease.Agent == agent && lease.Name == name {
-			return true
-		}
-	}
-	return false
 }
