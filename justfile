@@ -40,7 +40,10 @@ _install-clients:
     {{ tools }} need_npm clients
 
 # Measure speed beside the peers and floors, against the targets
-bench *flags: (_suite "bench" "./cli/bench" "60m" flags)
+bench *flags: _build-peer (_suite "bench" "./cli/bench" "60m" flags)
+
+_build-peer:
+    go build -o bin/ ./cli/bench/sdkrelay
 
 # Run the long tests of crashes and load
 soak *flags: (_suite "soak" "./..." "90m" "-run Soak " + flags)
