@@ -58,12 +58,14 @@ func (a *app) call(c *cli.Context) error {
 	if c.Bool("json") {
 		err = a.printJSON(jsontext.Value(reply.Result))
 	} else {
-		a.printContent(reply.Result)
+		err = a.printContent(reply.Result)
 	}
-	if err == nil && rawjson.IsTrue(reply.Result, "isError") {
+	if err != nil {
+		return fmt.Errorf("the tool ran, but its result cannot be printed: %w", err)
+	} else if rawjson.IsTrue(reply.Result, "isError") {
 		return errors.New("the tool reported a failure")
 	}
-	return err
+	return nil
 }
 
 // toolArguments reads the JSON operand of a command.
@@ -87,7 +89,7 @@ func (a *app) toolArguments(operand string) (arguments []byte, err error) {
 	return arguments, nil
 }
 
-func (a *app) printContent(result []byte) {
+func (a *app) printContent(result []byte) error {
 	var pieces []string
 	for item := range rawjson.Elements(rawjson.Get(result, "content")) {
 		if piece, ok := rawjson.Text(rawjson.Get(item, "text")); ok {
@@ -103,8 +105,11 @@ func (a *app) printContent(result []byte) {
 		if isTerminal(a.stdout) { // a pipe gets the text exactly
 			piece = text.Block(piece)
 		}
-		fmt.Fprintln(a.stdout, strings.TrimSuffix(piece, "\n"))
+		if _, err := fmt.Fprintln(a.stdout, strings.TrimSuffix(piece, "\n")); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 // A progressPrinter says what a call is waiting for, each time that changes.

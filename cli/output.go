@@ -17,9 +17,9 @@ import (
 
 func jsonFlag() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print JSON"} }
 
-// printJSON writes a report to stdout. A nil slice is an empty array.
+// printJSON writes a report to stdout. A nil slice is an empty array, and a server's JSON is passed on with its flaws.
 func (a *app) printJSON(value any) error {
-	data, err := json.Marshal(value, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
+	data, err := json.Marshal(value, json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	if err != nil {
 		return err
 	}

@@ -3,12 +3,10 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,10 +16,7 @@ import (
 	"duduclaw.dev/duduclaw/schema/text"
 )
 
-const (
-	serversAtOnce = 8
-	serverTimeout = time.Minute // leaves a launcher such as npx time to fetch its server
-)
+const serversAtOnce = 8
 
 // servers asks each server once for each way in which it is granted.
 func (e *examination) servers(ctx context.Context, conditions []reconcile.Condition) (found []Finding) {
@@ -70,8 +65,6 @@ func (e *examination) server(ctx context.Context, agent, name string) Finding {
 	if err != nil {
 		return Finding{Error, "server", err.Error(), fixApply}
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, serverTimeout, errors.New("no answer in time"))
-	defer cancel()
 	if err = ops.RefreshListing(ctx, e.opener, agent, name); err == nil {
 		return Finding{OK, "server", "lists its tools", ""}
 	}

@@ -125,6 +125,9 @@ func toolsOf(h *home.Home, rules *home.AgentPolicy, server string) (tools lockfi
 
 // RefreshListing asks a server for its tools, so that KnownTools has them.
 func RefreshListing(ctx context.Context, opener *bridge.Opener, agent, server string) error {
+	// That leaves a launcher such as npx time to fetch its server.
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("no answer within a minute"))
+	defer cancel()
 	pipe := opener.Open(bridge.Target{Agent: agent, Server: server, Lane: policy.Normal, Client: wire.Nobody{}})
 	err := wire.Initialize(ctx, pipe)
 	if err == nil {
@@ -133,13 +136,8 @@ func RefreshListing(ctx context.Context, opener *bridge.Opener, agent, server st
 	return errors.Join(err, pipe.Close()) // closing waits until the listing is kept
 }
 
-// listingTimeout leaves a launcher such as npx time to fetch its server.
-const listingTimeout = time.Minute
-
 // RefreshListings is RefreshListing for several servers at once. One that fails holds up no other.
 func RefreshListings(ctx context.Context, opener *bridge.Opener, agent string, servers []string) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, listingTimeout, errors.New("no answer in time"))
-	defer cancel()
 	failures := make([]error, len(servers))
 	var listings sync.WaitGroup
 	for i, server := range servers {
