@@ -51,6 +51,10 @@ func explainSQLite(err error) error {
 			return errDamaged
 		case sqlite3.SQLITE_FULL:
 			return errors.New("the disk that holds the home is full; free some space")
+		case sqlite3.SQLITE_BUSY:
+			return errors.New("another process keeps the home's state.db locked; wait for it, or end it, and try again")
+		case sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY:
+			return errors.New("the home's state.db cannot be opened for writing; check that the home is yours and writable, and the limit on open files")
 		}
 	}
 	return err

@@ -49,6 +49,9 @@ func terms(source string, document bool) []string {
 			}
 		}
 	}
+	if !document {
+		found = found[:min(len(found), maxQueryTerms)]
+	}
 	slices.Sort(found)
 	return slices.Compact(found)
 }
@@ -90,10 +93,9 @@ func (tx *Tx) index(ctx context.Context, scope, document string, terms []string)
 // its arguments, of which the first is scope. Each term of the query that a
 // document has adds to its score, and a rare term adds more.
 func matches(scope, query string) (clause string, args []any) {
-	wanted := terms(query, false)
 	args = []any{scope, "", ""} // a row that finds nothing, as VALUES needs one
 	rows := []string{"($2, $3)"}
-	for _, term := range wanted[:min(len(wanted), maxQueryTerms)] {
+	for _, term := range terms(query, false) {
 		last := term
 		if utf8.RuneCountInString(term) >= minPrefix {
 			last += string(unicode.MaxRune)

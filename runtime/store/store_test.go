@@ -227,6 +227,24 @@ func TestPostgresRecoversFromLostConnections(t *testing.T) {
 	}
 }
 
+func TestSQLiteErrorsSayWhatToDo(t *testing.T) {
+	ctx, h := t.Context(), must(home.Locate(t.TempDir()))
+	first, second := store.At(h, ""), store.At(h, "")
+	pool, _, err := second.DB(ctx)
+	noError(t, err)
+	pool.SetMaxOpenConns(1)
+	must(pool.Exec(`PRAGMA busy_timeout = 0`))
+	err = first.Transact(ctx, func(*store.Tx) error { return second.Transact(ctx, func(*store.Tx) error { return nil }) })
+	if !strings.Contains(fmt.Sprint(err), "another process keeps the home's state.db locked") {
+		t.Errorf("while locked: %v", err)
+	}
+
+	noError(t, errors.Join(first.Close(), second.Close(), os.Remove(h.StatePath()), os.Mkdir(h.StatePath(), home.DirMode)))
+	if err := store.At(h, "").Ping(ctx); !strings.Contains(fmt.Sprint(err), "check that the home is yours and writable") {
+		t.Errorf("with no file to open: %v", err)
+	}
+}
+
 func TestErrorsHoldNoPartOfTheURL(t *testing.T) {
 	h, err := home.Locate(t.TempDir())
 	noError(t, err)
