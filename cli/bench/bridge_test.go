@@ -32,6 +32,7 @@ agents: nova: {servers: up: {}, %s}`, url, twentyRules("up")))
 		{"no bridge", mcpbench(t, r.Env, "http", "--phases", phases, "--url", url)},
 		bridge("duduclaw", "duduclaw", "mcp-remote-bridge", "--agent", "nova", "--server", "up"),
 		bridge("Go SDK", "sdkrelay", url),
+		bridge("Go SDK, tuned", "sdkrelay", "-idle", "64", url), // for comparison: the targets are set against peers as they come
 		bridge("supergateway", "node", npmScript("supergateway/dist/index.js"), "--streamableHttp", url, "--logLevel", "none"),
 		bridge("mcp-remote", "node", npmScript("mcp-remote/dist/proxy.js"), url, "--allow-http", "--transport", "http-only", "--silent"),
 	}

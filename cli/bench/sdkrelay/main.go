@@ -1,15 +1,15 @@
 // Command sdkrelay serves another server's tools on stdio, with the Go SDK on
 // both sides and no policy. It is a peer in the benchmarks.
 //
-//	sdkrelay URL
+//	sdkrelay [-idle N] URL
 //	sdkrelay COMMAND [ARGUMENT...]
 package main
 
 import (
 	"context"
+	"flag"
 	"log"
 	"net/http"
-	"os"
 	"os/exec"
 	"strings"
 
@@ -17,20 +17,20 @@ import (
 )
 
 func main() {
-	if len(os.Args) < 2 {
+	idle := flag.Int("idle", http.DefaultMaxIdleConnsPerHost, "connections to keep open")
+	if flag.Parse(); flag.NArg() == 0 {
 		log.Fatal("name a server's URL or command")
 	}
-	if err := relay(context.Background(), transportTo(os.Args[1], os.Args[2:])); err != nil {
+	if err := relay(context.Background(), transportTo(flag.Arg(0), flag.Args()[1:], *idle)); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func transportTo(server string, args []string) mcp.Transport {
+func transportTo(server string, args []string, idle int) mcp.Transport {
 	if !strings.HasPrefix(server, "http://") {
 		return &mcp.CommandTransport{Command: exec.Command(server, args...), MaxLineLength: -1}
 	}
-	// With the default of two idle connections, most concurrent calls would dial.
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: idle}}
 	return &mcp.StreamableClientTransport{Endpoint: server, HTTPClient: client, MaxEventSize: -1}
 }
 
