@@ -53,6 +53,7 @@ func (s *sizeRun) post(what, route, body string, size int) {
 	if !strings.HasPrefix(route, "/mcp/v1") {
 		opened, err := http.DefaultClient.Do(s.request(http.MethodPost, route, sizeKey, sizeInitialize))
 		s.Check(err)
+		defer opened.Body.Close()
 		s.expect(what, s.read(opened.Body), 1)
 		r.Header.Set("Mcp-Session-Id", opened.Header.Get("Mcp-Session-Id"))
 		initialized := s.request(http.MethodPost, route, sizeKey, sizeInitialized)
