@@ -81,11 +81,17 @@ func (s *Store) Standing(ctx context.Context, source string) (Standing, error) {
 }
 
 // RewindFirings is for a clock that was set back. It moves a source's firings that are yet to come,
-// the newest of which was seen at latest, to end now. They keep their distances.
+// the newest of which was seen at latest, to end now, unless another replica has. They keep their distances.
 func (s *Store) RewindFirings(ctx context.Context, source string, latest time.Time) error {
-	now := time.Now()
-	_, err := s.exec(ctx, `UPDATE work SET fired_at = fired_at - $1 WHERE source = $2 AND fired_at > $3`, latest.Sub(now).Microseconds(), source, micros(now))
-	return err
+	return s.Transact(ctx, func(tx *Tx) error {
+		if err := tx.Serialize(ctx, "firings/"+source); err != nil {
+			return err
+		}
+		now := time.Now()
+		_, err := tx.exec(ctx, `UPDATE work SET fired_at = fired_at - $1 WHERE source = $2 AND fired_at > $3
+			AND EXISTS (SELECT 1 FROM work WHERE source = $2 AND fired_at = $4)`, latest.Sub(now).Microseconds(), source, micros(now), micros(latest))
+		return err
+	})
 }
 
 // RestartSchedule has a responsibility's schedule go on from now, unless another replica has moved it on since last.
