@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -139,6 +138,6 @@ func (s *Source) postJSON(ctx context.Context, address string, value any) (statu
 		return 0, nil, err
 	}
 	defer response.Body.Close()
-	reply, err = io.ReadAll(io.LimitReader(response.Body, maxDocument))
+	reply, err = readDocument(response.Body, request.URL)
 	return response.StatusCode, reply, err
 }

@@ -11,12 +11,15 @@ import (
 	"encoding/base64"
 	"encoding/pem"
 	"errors"
+	"io"
+	"math"
 	"net/http"
 	"net/url"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/golang-jwt/jwt/v5"
 
 	"duduclaw.dev/duduclaw/bridge/oauth/oauthtest"
@@ -154,6 +157,38 @@ func TestTokenNestedUnderAuthedUser(t *testing.T) {
 	f.login()
 	tokens := f.store.signIn.Tokens
 	same(t, "alone", tokens.Access+" "+tokens.Refresh+" "+tokens.Expires.Sub(tokens.Issued).Round(time.Hour).String(), "user again 12h0m0s")
+}
+
+// A reply that is refused after a refresh has cost the refresh token.
+func TestALifetimeInAnyFormCostsNoToken(t *testing.T) {
+	f := setUp(t, schema.OAuth{}, oauthtest.Options{})
+	for lifetime, want := range map[string]time.Duration{
+		`3600`: time.Hour, `"3600"`: time.Hour, `3600.0`: time.Hour, `3600.4`: time.Hour, `"3600.0"`: time.Hour, `3.6e3`: time.Hour,
+		`1e30`: math.MaxInt32 * time.Second, `""`: 0, `"never"`: 0, `"NaN"`: 0, `null`: 0, `false`: 0, `-1`: 0,
+	} {
+		f.Override("/token", oauthtest.Answer(200, object{"access_token": "abc", "expires_in": jsontext.Value(lifetime)}))
+		f.login()
+		var got time.Duration
+		if tokens := f.store.signIn.Tokens; !tokens.Expires.IsZero() {
+			got = tokens.Expires.Sub(tokens.Issued)
+		}
+		if (got - want).Abs() > time.Minute {
+			t.Errorf("expires_in %s lasts %v, want %v", lifetime, got, want)
+		}
+	}
+}
+
+func TestAnEndlessTokenReplyIsRefused(t *testing.T) {
+	f := setUp(t, schema.OAuth{}, oauthtest.Options{})
+	f.Override("/token", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/x-www-form-urlencoded")
+		for _, err := io.WriteString(w, "access_token="); err == nil; {
+			_, err = io.WriteString(w, strings.Repeat("a", 4096))
+		}
+	})
+	_, err := f.complete(f.begin())
+	f.fails(err, "more than 1 MiB")
+	same(t, "stored", f.store.signIn, nil)
 }
 
 // A pathRecorder notes the path of each request that goes through it.

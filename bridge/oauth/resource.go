@@ -151,13 +151,10 @@ func (s *Source) fetch(ctx context.Context, address string, into any) error {
 	} else if status != http.StatusOK {
 		return errNoDocument
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxDocument+1))
-	switch {
-	case err != nil:
+	body, err := readDocument(response.Body, request.URL)
+	if err != nil {
 		return err
-	case len(body) > maxDocument:
-		return fmt.Errorf("%s sent a document of more than 1 MiB", reach.Origin(request.URL))
-	case !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")):
+	} else if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
 		return errNoDocument
 	}
 	if err := json.Unmarshal(body, into); err != nil {
@@ -165,4 +162,12 @@ func (s *Source) fetch(ctx context.Context, address string, into any) error {
 		return fmt.Errorf("%w (%s); declare the provider's endpoints under auth.oauth", errMalformed, text.Line(text.Clip(err.Error(), longest)))
 	}
 	return nil
+}
+
+func readDocument(body io.Reader, from *url.URL) ([]byte, error) {
+	document, err := io.ReadAll(io.LimitReader(body, maxDocument+1))
+	if len(document) > maxDocument {
+		return nil, fmt.Errorf("%s sent a document of more than 1 MiB", reach.Origin(from))
+	}
+	return document, err
 }

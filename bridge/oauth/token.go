@@ -7,8 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/url"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -18,6 +21,7 @@ import (
 
 	"duduclaw.dev/duduclaw/bridge/egress"
 	"duduclaw.dev/duduclaw/schema"
+	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
 const requestTimeout = 30 * time.Second
@@ -89,7 +93,7 @@ func (s *Source) asClient(ctx context.Context, terms Terms, form url.Values, sen
 	return nil
 }
 
-// A formTransport adds the headers that x/oauth2 leaves out, and finds a token where it does not look.
+// A formTransport adds the headers that x/oauth2 leaves out, and mends the replies that it would refuse.
 type formTransport struct {
 	next           http.RoundTripper
 	user, password string
@@ -106,12 +110,12 @@ func (t *formTransport) RoundTrip(request *http.Request) (*http.Response, error)
 		return nil, err
 	}
 	defer response.Body.Close()
-	reply, err := io.ReadAll(io.LimitReader(response.Body, maxDocument))
+	reply, err := readDocument(response.Body, request.URL)
 	if err != nil {
 		return nil, err
 	}
 	unwrapped := *response
-	unwrapped.Body = io.NopCloser(bytes.NewReader(unnest(reply)))
+	unwrapped.Body = io.NopCloser(bytes.NewReader(wholeSeconds(unnest(reply))))
 	return &unwrapped, nil
 }
 
@@ -126,6 +130,20 @@ func unnest(reply []byte) []byte {
 		return slack.User
 	}
 	return reply
+}
+
+// wholeSeconds makes expires_in an integer, or drops it. For 3600.0, x/oauth2
+// would refuse the reply, and with it a refresh token that is sent only once.
+func wholeSeconds(reply []byte) []byte {
+	const name = "expires_in"
+	lifetime := rawjson.Get(reply, name)
+	if lifetime == nil {
+		return reply
+	}
+	if seconds, err := strconv.ParseFloat(strings.Trim(string(lifetime), `"`), 64); err == nil && seconds >= 0 {
+		return rawjson.Set(reply, strconv.AppendInt(nil, int64(min(seconds, math.MaxInt32)), 10), name)
+	}
+	return rawjson.Delete(reply, name)
 }
 
 func setIfAny(form url.Values, name, value string) {
