@@ -114,8 +114,10 @@ func TestABridgeThatIsEndedDuringARefreshSavesTheToken(t *testing.T) {
 	r.provider.Expire()
 	r.provider.Override("/token", func(w http.ResponseWriter, request *http.Request) {
 		r.provider.Token(w, request) // the reply stays buffered until this returns
-		_ = bridge.Process.Process.Signal(syscall.SIGTERM)
-		time.Sleep(300 * time.Millisecond)
+		for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGINT} { // as clients and terminals insist
+			_ = bridge.Process.Process.Signal(signal)
+			time.Sleep(100 * time.Millisecond)
+		}
 	})
 	bridge.startCall("whoami", "{}")
 	r.ended(bridge.Process, 0)
