@@ -12,7 +12,9 @@ func TestFiringsAreRewoundOnlyOnce(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, db storetest.Database) {
 		const source = "automation/triage"
 		ctx, s := t.Context(), db.Open()
-		noError(t, s.Transact(ctx, func(tx *store.Tx) error { return tx.AddWorkQuickly(ctx, store.Work{Source: source, Status: store.WorkSucceeded}) }))
+		noError(t, s.Transact(ctx, func(tx *store.Tx) error {
+			return tx.AddWorkQuickly(ctx, store.Work{Source: source, Status: store.WorkSucceeded})
+		}))
 		rewoundFrom := func(firedAt, seen time.Time) time.Duration {
 			must(s.ChangeWork(ctx, 1, func(w *store.Work) error { w.FiredAt = firedAt; return nil }))
 			noError(t, s.RewindFirings(ctx, source, seen))
