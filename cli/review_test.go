@@ -68,6 +68,19 @@ func TestLockRefusesAToolWhoseDescriptionChanges(t *testing.T) {
 	reviewExpect(r, 0, `call nova up.echo {"text":"hi"}`, "hi")
 }
 
+// Tests and permission diffs go by the file's annotations, so those must be the ones that the gate sees.
+func TestLockRefusesAToolWhoseEntryHasOtherAnnotations(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, `servers: up: command: "testserver", agents: nova: servers: up: {}`)
+	r.Run("lock")
+	r.Write("duduclaw.lock", string(rawjson.Delete([]byte(reviewLock(r)), "servers", "up", "remove", "annotations")))
+	r.Apply()
+	reviewExpect(r, 1, `call nova up.remove {"path":"absent"}`, "changed since it was locked")
+	rig.WantText(t, r.Try("", "status").Stdout, "1 tool hidden")
+	reviewExpect(r, 0, "tools nova", "the lock file, as it has changed")
+	reviewExpect(r, 0, "lock", "~ up.remove")
+}
+
 func TestLockKeepsWhatItCannotSee(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, `secrets: absent: env: "ABSENT"

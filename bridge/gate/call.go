@@ -26,6 +26,10 @@ func (g *Gate) callTool(p *passage) {
 	}
 	if changed {
 		p.request = p.request.WithParam(params)
+		if _, refusal := wire.ParseStrict(p.request.Bytes()); refusal != nil { // an original may repeat a member's name
+			p.refuse("ambiguous", errors.New("with its redaction markers restored, a server could read it differently"))
+			return
+		}
 	}
 	if p.arguments = rawjson.Get(params, "arguments"); string(p.arguments) == "null" {
 		p.arguments = nil
@@ -74,7 +78,7 @@ func (g *Gate) callOf(terms *Terms, listed *catalog, name string) policy.Call {
 		call.Hints = &tool.hints
 	}
 	if terms.Pins != nil {
-		call.Pin = terms.Pins.Check(name, tool.digest())
+		call.Pin = terms.Pins.Check(name, tool.pin())
 	}
 	return call
 }

@@ -25,7 +25,7 @@ type tool struct {
 	repeated   bool // the server lists the name twice, differently
 
 	digestOnce sync.Once
-	digested   string
+	digest     string
 }
 
 func newCatalog(definitions []byte) *catalog {
@@ -70,18 +70,20 @@ func (c *catalog) lookalike(name string) string {
 func (c *catalog) pins() lockfile.Tools {
 	pins := make(lockfile.Tools, len(c.tools))
 	for _, t := range c.tools {
-		pins[t.name] = lockfile.Tool{Annotations: t.hints, Digest: t.digest()}
+		pins[t.name] = t.pin()
 	}
 	return pins
 }
 
-// digest is "", which matches no lock, for a tool without one clear definition.
-func (t *tool) digest() string {
-	if t == nil || t.repeated {
-		return ""
+// pin has no digest, and so matches no lock, for a tool without one clear definition.
+func (t *tool) pin() lockfile.Tool {
+	if t == nil {
+		return lockfile.Tool{}
 	}
-	t.digestOnce.Do(func() { t.digested, _ = lockfile.Digest(t.definition) })
-	return t.digested
+	if !t.repeated {
+		t.digestOnce.Do(func() { t.digest, _ = lockfile.Digest(t.definition) })
+	}
+	return lockfile.Tool{Annotations: t.hints, Digest: t.digest}
 }
 
 // catalogLifetime bounds how long a change goes unseen when a server does not announce it.

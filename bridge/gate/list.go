@@ -95,7 +95,7 @@ func (g *Gate) report(listed *catalog) {
 	tools := listed.pins()
 	if terms, err := g.Terms(); err == nil && terms.Pins != nil {
 		for _, t := range listed.tools {
-			if pin := terms.Pins.Check(t.name, t.digest()); pin != policy.PinHolds {
+			if pin := terms.Pins.Check(t.name, t.pin()); pin != policy.PinHolds {
 				_ = g.record(home.AuditRecord{Event: eventDrift, Tool: t.name, Basis: string(policy.ByLock), Reason: string(pin)}) // hidden either way
 			}
 		}

@@ -93,7 +93,7 @@ func situate(loaded *load.Result, q Question) (s situation) {
 	case loaded.Lock != nil && server.Pinned():
 		tools := loaded.Lock.Servers[s.call.Server]
 		known = tools[tool]
-		if s.call.Pin = tools.Check(tool, known.Digest); s.call.Pin != policy.PinHolds {
+		if s.call.Pin = tools.Check(tool, known); s.call.Pin != policy.PinHolds {
 			s.absent = fmt.Sprintf(`the lock file has no tool %q%s for %s; correct the name, or run "duduclaw lock"`,
 				tool, text.DidYouMean(tool, slices.Collect(maps.Keys(tools))), s.call.Server)
 		}

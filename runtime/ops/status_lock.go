@@ -45,7 +45,7 @@ func lockDrift(h *home.Home, applied *home.Applied) (conditions []reconcile.Cond
 
 func hiddenTools(listed, locked lockfile.Tools) (hidden []string) {
 	for name, tool := range listed {
-		if pin := locked.Check(name, tool.Digest); pin == policy.PinMissing || pin == policy.PinChanged {
+		if pin := locked.Check(name, tool); pin == policy.PinMissing || pin == policy.PinChanged {
 			hidden = append(hidden, name)
 		}
 	}

@@ -86,7 +86,7 @@ func KnownTools(h *home.Home, agent string, lane policy.Lane) (*AgentTools, erro
 			tool := tools[name]
 			call := policy.Call{Server: server, Tool: name, Hints: &tool.Annotations, Lane: lane}
 			if pins != nil {
-				call.Pin = pins.Tools.Check(name, tool.Digest)
+				call.Pin = pins.Tools.Check(name, tool)
 			}
 			verdict := ToolVerdict{Server: server, Tool: name, Decision: judge.Loosest(call), Pin: call.Pin, Source: source}
 			if strictest := judge.Strictest(call); strictest.Verdict != verdict.Verdict {

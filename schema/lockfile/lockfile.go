@@ -50,12 +50,13 @@ func Digest(definition []byte) (string, error) {
 	return "sha256:" + hex.EncodeToString(sum[:]), nil
 }
 
-// Check says how the tool of that name and digest stands with the lock.
-func (t Tools) Check(name, digest string) policy.Pin {
+// Check says how a listed tool stands with the lock. Its annotations must match
+// too, since tests and permission diffs go by those in the file.
+func (t Tools) Check(name string, listed Tool) policy.Pin {
 	switch locked, ok := t[name]; {
 	case !ok:
 		return policy.PinMissing
-	case digest == "" || locked.Digest != digest:
+	case listed.Digest == "" || locked != listed:
 		return policy.PinChanged
 	default:
 		return policy.PinHolds
