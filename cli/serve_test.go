@@ -198,13 +198,15 @@ func TestServeHoldsAnotherBranch(t *testing.T) {
 
 func TestServeHoldsWhatAnAgentCouldHaveEdited(t *testing.T) {
 	r := serveRig(t, "ask")
-	workspace := "agents: nova: workspace: \".\"\n"
+	const atlas = "agents: atlas: servers: team: {}\n"
+	workspace := "agents: nova: workspace: \".\"\n" + atlas
 	r.Write("duduclaw.cue", serveConfig("ask")+workspace)
 	startServe(r)
 	r.Write("duduclaw.cue", serveConfig("block")+workspace) // only tightens
 	awaitVerdict(r, "block")
-	// Dropping the workspace would lift the hold on the next change.
-	for _, change := range [][2]string{{serveConfig("block"), "workspace"}, {serveConfig("allow") + workspace, `"allow"`}} {
+	// Dropping the workspace, or the agent with it, would lift the hold on the next change.
+	withoutNova := strings.ReplaceAll(serveConfig("block"), "nova", "atlas")
+	for _, change := range [][2]string{{serveConfig("block") + atlas, "workspace"}, {withoutNova, "granted → none"}, {serveConfig("allow") + workspace, `"allow"`}} {
 		r.Write("duduclaw.cue", change[0])
 		awaitStatus(r, "the change is held", func(s ops.Status) bool {
 			return s.Held != nil && strings.Contains(s.Held.Reason, "workspace") && strings.Contains(s.Held.Text, change[1])

@@ -39,7 +39,8 @@ func (k *Keeper) reasonToHold(previous *home.Applied, loaded *load.Result) (reas
 		return fmt.Sprintf("the branch %q is checked out, and %q was last applied", branch, previous.Branch), false
 	}
 	if agent := workspaceAround(loaded.Files, &previous.Config, loaded.Config); agent != "" {
-		return fmt.Sprintf("the workspace of agent %q contains the config, so it could have edited its own rules", agent), true
+		_, remains := loaded.Config.Agents[agent] // without it, the next change would not be held, and could bring it back
+		return fmt.Sprintf("the workspace of agent %q contains the config, so it could have edited its own rules", agent), remains
 	}
 	return "", true
 }
