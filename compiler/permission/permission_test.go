@@ -98,6 +98,13 @@ func TestCompare(t *testing.T) {
 			`+ server gh.proxy: none → {"secret":"k","format":"http://u:{}@p.example"}`, "+ host m.example: none → reachable", "+ host p.example: none → reachable",
 			"+ secret k: none → reachable", `+ model.base_url: none → "https://m.example/v1"`, `+ model.name: none → "m"`,
 		}},
+		"sources no longer kept from clients": {
+			[]string{`secrets.e={"template": "${A:-${B}}"}`, `secrets.f={"file": "/f"}`, `secrets.p={"env": "P", "plain": true}`, `servers.fs.env_file="/.env"`}, nil, []string{
+				"+ secret $A: withheld → not withheld from the clients that duduclaw starts", "+ secret $B: withheld → not withheld from the clients that duduclaw starts",
+				"+ secret /.env: withheld → not withheld from the clients that duduclaw starts", "+ secret /f: withheld → not withheld from the clients that duduclaw starts",
+				`- secrets.e: {"template":"${A:-${B}}"} → none`, `- secrets.f: {"file":"/f"} → none`, `- secrets.p: {"env":"P","plain":true} → none`,
+			},
+		},
 		"settings": {nil, []string{`gateway.bind=":1"`, "keys", `secrets.k.command=["sh"]`}, []string{
 			`+ gateway.bind: none → ":1"`, `+ secrets.k.command: none → ["sh"]`, `- keys.a: {"secret":"k","agent":"nova"} → none`,
 		}},

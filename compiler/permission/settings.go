@@ -1,6 +1,7 @@
 package permission
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -29,6 +30,18 @@ func (c *comparison) compareSettings() []finding {
 	for name, value := range c.after.Values {
 		if old, had := c.before.Values[name]; had && old != value {
 			findings = append(findings, finding{Difference{KindSecret, name, "one value", "another", "which may reach more"}, true})
+		}
+	}
+	variablesBefore, filesBefore := c.before.Config.CredentialSources()
+	variablesAfter, filesAfter := c.after.Config.CredentialSources()
+	return slices.Concat(findings, exposed("$", variablesBefore, variablesAfter), exposed("", filesBefore, filesAfter))
+}
+
+// exposed finds the sources of credentials that the config no longer names. They may well still hold one.
+func exposed(prefix string, before, after schema.Set) (findings []finding) {
+	for source := range before {
+		if _, withheld := after[source]; !withheld {
+			findings = append(findings, finding{Difference{KindSecret, prefix + source, "withheld", "not withheld", "from the clients that duduclaw starts"}, true})
 		}
 	}
 	return findings

@@ -82,7 +82,8 @@ func (r Run) prepare(ctx context.Context, applied *home.Applied) (c *client, err
 	if c.scratch, err = os.MkdirTemp(host.Home, "run-"); err != nil {
 		return c, err
 	}
-	c.env, c.private = environmentWithout(applied.Config.Secrets), privatePaths(host.Home, &applied.Config)
+	variables, files := applied.Config.CredentialSources()
+	c.env, c.private = environmentWithout(variables), privatePaths(host.Home, &applied.Config, files)
 	c.env = append(c.env, home.EnvHome+"="+host.Home, home.EnvAgentID+"="+r.Agent, home.EnvLane+"="+string(r.Lane))
 	switch runtime {
 	case schema.RuntimeClaude:

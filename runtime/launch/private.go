@@ -2,6 +2,7 @@ package launch
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,38 +13,22 @@ import (
 )
 
 // environmentWithout is our environment, less the variables that secrets come from.
-func environmentWithout(secrets map[string]schema.Secret) []string {
-	withheld := map[string]bool{home.EnvIdentity: true}
-	for _, secret := range secrets {
-		if !secret.Plain {
-			withheld[secret.Env] = true
-			_, _ = schema.ExpandTemplate(secret.Template, func(name string) (string, bool) { // only the names matter
-				withheld[name] = true
-				return name, true
-			})
-		}
-	}
+func environmentWithout(sources schema.Set) []string {
 	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
-		return withheld[name] && !slices.Contains([]string{"", "HOME", "PATH", "USER", "USERPROFILE"}, name)
+		_, isSource := sources[name]
+		return name == home.EnvIdentity || isSource && !slices.Contains([]string{"HOME", "PATH", "USER", "USERPROFILE"}, name)
 	})
 }
 
 // privatePaths lists what holds keys and state, both as it is named and as it resolves.
-func privatePaths(homeDir string, config *schema.Config) []string {
+func privatePaths(homeDir string, config *schema.Config, sources schema.Set) []string {
 	paths := []string{homeDir, config.Gateway.TLS.KeyFile, "/proc"} // which shows our own environment
 	// Paths go into a client's arguments, and this variable may hold a key by mistake.
 	if _, err := os.Stat(os.Getenv(home.EnvIdentity)); err == nil {
 		paths = append(paths, os.Getenv(home.EnvIdentity))
 	}
-	for _, secret := range config.Secrets {
-		if !secret.Plain {
-			paths = append(paths, secret.File)
-		}
-	}
-	for _, server := range config.Servers {
-		paths = append(paths, server.EnvFile)
-	}
+	paths = slices.AppendSeq(paths, maps.Keys(sources))
 	for _, path := range paths {
 		paths = append(paths, realPath(path))
 	}
