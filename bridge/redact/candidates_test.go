@@ -27,7 +27,7 @@ func TestNarrowingLosesNoMatch(t *testing.T) {
 	detectors = append(detectors, declared...)
 	pieces := []string{
 		" ", "\n", `"`, "-", ".", ":", "@", "/", "_", "é", "a", "word ", "7", "09:14:02", "2026-01-31", "\u212aoſ", "KOS",
-		"a@b.co", "zoë@example.com", "192.0.2.7", "::1", "2001:db8::7", "1:2:3:4:5:6:7:8", "4222222222222", "4111 1111 1111 1111",
+		"a@b.co", "%40", "0.4111111111111111", "a%40b.co", "zoë@example.com", "192.0.2.7", "::1", "2001:db8::7", "1:2:3:4:5:6:7:8", "4222222222222", "4111 1111 1111 1111",
 		"AKIA" + strings.Repeat("Q", 16), "sk-" + strings.Repeat("x", 20), "eyJabcdefgh.abcdefgh.", "://:p@", "postgres://zoë:p%40ss!@db",
 	}
 	rapid.Check(t, func(t *rapid.T) {

@@ -50,8 +50,14 @@ func profileDetectors(name string) []detector {
 	case schema.ProfileEmail:
 		// Only Latin letters: a script without spaces would take its whole sentence along.
 		const letter = `\w\p{Latin}\p{Mn}`
-		address := regexp.MustCompile(`[` + letter + `][` + letter + `.%+'-]*@(?:[` + letter + `-]+\.)+[A-Za-z]{2,}`)
-		return []detector{{"EMAIL", address, alphabetOf(alphanumerics+"_.%+'-@\x80").runsWith('@', having(1, ".")), nil}}
+		address := func(at string) *regexp.Regexp {
+			return regexp.MustCompile(`[` + letter + `][` + letter + `.%+'-]*` + at + `(?:[` + letter + `-]+\.)+[A-Za-z]{2,}`)
+		}
+		characters := alphabetOf(alphanumerics + "_.%+'-@\x80")
+		return []detector{
+			{"EMAIL", address("@"), characters.runsWith('@', having(1, ".")), nil},
+			{"EMAIL", address("%40"), characters.runsWith('%', having(1, "%40")), nil}, // in a link
+		}
 	case schema.ProfileIP:
 		v4 := regexp.MustCompile(`\b\d{1,3}(?:\.\d{1,3}){3,}\b`)
 		v6 := regexp.MustCompile(`(?i)(?:\b[0-9a-f]{1,4}|\B)(?::[0-9a-f]{0,4}){1,7}:[0-9a-f]{1,4}\b`)
@@ -60,8 +66,9 @@ func profileDetectors(name string) []detector {
 			{"IP", v6, alphabetOf(alphanumerics+":").runsWith(':', mayBeIPv6), wholeAddress},
 		}
 	case schema.ProfileCard:
-		number := regexp.MustCompile(`\b\d{3,}(?:[ -]\d{3,})*\b`)
-		return []detector{{"CARD", number, alphabetOf(numerals+" -").runsOf(13, mayBeCard), cardNumbers}}
+		const fraction = `\d+\.\d{13,}` // matched only to be passed over: one float in twenty ends like a card
+		number := regexp.MustCompile(`\b(?:` + fraction + `|\d{3,}(?:[ -]\d{3,})*)\b`)
+		return []detector{{"CARD", number, alphabetOf(numerals+" -.").runsOf(13, mayBeCard), cardNumbers}}
 	case schema.ProfileCredentials:
 		key := regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|\z)`)
 		token := regexp.MustCompile(`\b(?:eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{35}|AGE-SECRET-KEY-[A-Z0-9-]{50,}|` +
@@ -80,7 +87,7 @@ func profileDetectors(name string) []detector {
 func mayBeIPv6(run string) bool { return strings.Contains(run, "::") || strings.Count(run, ":") >= 7 }
 
 func mayBeCard(run string) bool {
-	return len(run)-strings.Count(run, " ")-strings.Count(run, "-") >= 13
+	return len(run)-strings.Count(run, " ")-strings.Count(run, "-")-strings.Count(run, ".") >= 13
 }
 
 func mayBeToken(run string) bool {
@@ -118,6 +125,9 @@ func wholeAddress(found string, yield func(start, end int)) {
 // cardNumbers tries every few groups of digits, as a year or a security code may stand right beside a card's.
 func cardNumbers(groups string, yield func(start, end int)) {
 	const shortest, longest = 13, len("0000 0000 0000 0000 000")
+	if whole, _, isFraction := strings.Cut(groups, "."); isFraction {
+		groups = whole
+	}
 	endsGroup := func(i int) bool { return i < 0 || i == len(groups) || groups[i] < '0' }
 	for start := range len(groups) - shortest + 1 {
 		if !endsGroup(start-1) || groups[start] < '2' || groups[start] > '6' {

@@ -80,11 +80,12 @@ func isOpaque(path []string) bool {
 // isProtocol reports whether a text is MCP's own or is binary data, which a
 // declared pattern or keyword would only break.
 func isProtocol(path []string, isName bool) bool {
-	if len(path) > 1 && (path[1] == "structuredContent" || path[1] == "data") {
+	if len(path) > 1 && path[1] == "data" || slices.Contains(path, "structuredContent") { // which a task's result has further down
 		return false
 	}
 	switch path[len(path)-1] {
-	case "type", "mimeType", "role", "resultType", "cacheScope", "ttlMs", "method", "mode", "level", "progress", "total", "taskId", "status", "data", "blob":
+	case "type", "mimeType", "role", "resultType", "cacheScope", "ttlMs", "method", "mode", "level", "progress", "total", "taskId", "status", "data", "blob",
+		"size", "audience", "priority", "lastModified", "maxTokens", "temperature", "ttl", "pollInterval", "pollIntervalMs", "createdAt", "lastUpdatedAt":
 		return true
 	default:
 		return isName

@@ -7,6 +7,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 	"slices"
 	"time"
 
@@ -42,6 +43,7 @@ type Redactor struct {
 	options   Options
 	secrets   *secretSet
 	detectors []detector
+	markers   *regexp.Regexp
 }
 
 // New prepares a Redactor.
@@ -50,7 +52,7 @@ func New(options Options) (*Redactor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Redactor{options, newSecretSet(options.Secrets), detectors}, nil
+	return &Redactor{options, newSecretSet(options.Secrets), detectors, regexp.MustCompile(anyMarker)}, nil
 }
 
 // WithSecrets returns a Redactor that knows more secrets, such as access tokens.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"regexp"
 	"strings"
 	"testing"
@@ -59,29 +60,34 @@ func withoutHashes(text string) string {
 func TestWhatIsReplaced(t *testing.T) {
 	r := newRedactor(t, nil, schema.Redaction{
 		Profiles: schema.Set{"email": {}, "ip": {}, "card": {}, "credentials": {}},
-		Patterns: map[string]string{"case-id": `C-\d{4}`},
+		Patterns: map[string]string{"case-id": `C-\d{4}`, "serial": `\b\d{7}\b`, "born": `\d{4}-\d\d-\d\d`},
 		Keywords: map[string]string{"project": "Text"},
-	}, "s3cr3t/value+1", "short", "123456789012345")
+	}, "s3cr3t/value+1", "short", "123456789012345", "it's (a) s3cr3t+!")
 	for result, want := range map[string]string{
-		`{"t":"is s3cr3t/value+1.","n":9007199254740993}`:                  `{"t":"is <SECRET>.","n":9007199254740993}`,
-		`{"t":"\u00733cr3t\/value+1"}`:                                     `{"t":"<SECRET>"}`,
-		`{"t":"{\"k\":\"\\u00733cr3t\\/value+1\"}"}`:                       `{"t":"{\"k\":\"<SECRET>\"}"}`,
-		`{"t":"\\\\\\\\\\\\\\\"s3cr3t/value+1"}`:                           `{"t":"\\\\\\\\\\\\\\\"<SECRET>"}`,
-		`{"t":"?k=s3cr3t%2Fvalue%2B1&short"}`:                              `{"t":"?k=<SECRET>&short"}`,
-		`{"o":{"s3cr3t/value+1":123456789012345}}`:                         `{"o":{"<SECRET>":"<SECRET>"}}`,
-		`{"requestState":"s3cr3t/value+1","nextCursor":"a@example.com"}`:   `{"requestState":"s3cr3t/value+1","nextCursor":"a@example.com"}`,
-		`{"t":"ann@example.com, \"x\\nbob@example.org\""}`:                 `{"t":"<EMAIL>, \"x\\n<EMAIL>\""}`,
-		`{"t":"192.0.2.7:80 2001:db8::1 ::1 1.2.3.4.5 12:30:45 std::fe"}`:  `{"t":"<IP>:80 <IP> <IP> 1.2.3.4.5 12:30:45 std::fe"}`,
-		`{"t":"4111 1111 1111 1111 or 4111111111111112"}`:                  `{"t":"<CARD> or 4111111111111112"}`,
-		`{"t":"2024 4111 1111 1111 1111, 3782 822463 10005 1234"}`:         `{"t":"2024 <CARD>, <CARD> 1234"}`,
-		`{"t":"['ann@example.com', o'neil@example.com]"}`:                  `{"t":"['<EMAIL>', <EMAIL>]"}`,
-		`{"t":"josé@example.com info@bücher.example 連絡はann@example.comへ"}`: `{"t":"<EMAIL> <EMAIL> 連絡は<EMAIL>へ"}`,
-		`{"t":"\"Ann \\u003cann@example.com\\u003e\""}`:                    `{"t":"\"Ann \\u003c<EMAIL>\\u003e\""}`,
-		`{"t":"s3cr3t\\\u0075002fvalue+1"}`:                                `{"t":"<SECRET>"}`,
-		`{"t":"ghp_` + strings.Repeat("a", 36) + `"}`:                      `{"t":"<CREDENTIAL>"}`,
-		`{"content":[{"type":"text","text":"C-1234 TEXT"}]}`:               `{"content":[{"type":"text","text":"<CASE_ID> <PROJECT>"}]}`,
-		`{"content":[{"type":"image","data":"text"}]}`:                     `{"content":[{"type":"image","data":"text"}]}`,
-		`{"structuredContent":{"a@example.com":{"type":"C-1234"}}}`:        `{"structuredContent":{"<EMAIL>":{"type":"<CASE_ID>"}}}`,
+		`{"t":"is s3cr3t/value+1.","n":9007199254740993}`:                                                         `{"t":"is <SECRET>.","n":9007199254740993}`,
+		`{"t":"\u00733cr3t\/value+1"}`:                                                                            `{"t":"<SECRET>"}`,
+		`{"t":"{\"k\":\"\\u00733cr3t\\/value+1\"}"}`:                                                              `{"t":"{\"k\":\"<SECRET>\"}"}`,
+		`{"t":"\\\\\\\\\\\\\\\"s3cr3t/value+1"}`:                                                                  `{"t":"\\\\\\\\\\\\\\\"<SECRET>"}`,
+		`{"t":"?k=s3cr3t%2Fvalue%2B1&short"}`:                                                                     `{"t":"?k=<SECRET>&short"}`,
+		`{"o":{"s3cr3t/value+1":123456789012345}}`:                                                                `{"o":{"<SECRET>":"<SECRET>"}}`,
+		`{"requestState":"s3cr3t/value+1","nextCursor":"a@example.com"}`:                                          `{"requestState":"s3cr3t/value+1","nextCursor":"a@example.com"}`,
+		`{"t":"ann@example.com, \"x\\nbob@example.org\""}`:                                                        `{"t":"<EMAIL>, \"x\\n<EMAIL>\""}`,
+		`{"t":"192.0.2.7:80 2001:db8::1 ::1 1.2.3.4.5 12:30:45 std::fe"}`:                                         `{"t":"<IP>:80 <IP> <IP> 1.2.3.4.5 12:30:45 std::fe"}`,
+		`{"t":"4111 1111 1111 1111 or 4111111111111112"}`:                                                         `{"t":"<CARD> or 4111111111111112"}`,
+		`{"t":"2024 4111 1111 1111 1111, 3782 822463 10005 1234"}`:                                                `{"t":"2024 <CARD>, <CARD> 1234"}`,
+		`{"t":"['ann@example.com', o'neil@example.com]"}`:                                                         `{"t":"['<EMAIL>', <EMAIL>]"}`,
+		`{"t":"josé@example.com info@bücher.example 連絡はann@example.comへ"}`:                                        `{"t":"<EMAIL> <EMAIL> 連絡は<EMAIL>へ"}`,
+		`{"t":"\"Ann \\u003cann@example.com\\u003e\""}`:                                                           `{"t":"\"Ann \\u003c<EMAIL>\\u003e\""}`,
+		`{"t":"s3cr3t\\\u0075002fvalue+1"}`:                                                                       `{"t":"<SECRET>"}`,
+		`{"t":"ghp_` + strings.Repeat("a", 36) + `"}`:                                                             `{"t":"<CREDENTIAL>"}`,
+		`{"content":[{"type":"text","text":"C-1234 TEXT"}]}`:                                                      `{"content":[{"type":"text","text":"<CASE_ID> <PROJECT>"}]}`,
+		`{"content":[{"type":"image","data":"text"}]}`:                                                            `{"content":[{"type":"image","data":"text"}]}`,
+		`{"t":"s3cr3t/value%2B1 s3cr3t%2fvalue%2b1 ?to=ann%40example.com&n=1%400"}`:                               `{"t":"<SECRET> <SECRET> ?to=<EMAIL>&n=1%400"}`,
+		`{"t":"?k=it's%20(a)%20s3cr3t%2B!"}`:                                                                      `{"t":"?k=<SECRET>"}`,
+		`{"score":0.4111111111111111,"t":"no.4111111111111111, 1.4111 1111 1111 1111"}`:                           `{"score":0.4111111111111111,"t":"no.<CARD>, 1.<CARD>"}`,
+		`{"resources":[{"name":"1048576","size":1048576,"annotations":{"lastModified":"2030-01-31T00:00:00Z"}}]}`: `{"resources":[{"name":"<SERIAL>","size":1048576,"annotations":{"lastModified":"2030-01-31T00:00:00Z"}}]}`,
+		`{"result":{"structuredContent":{"data":"a@example.com"}}}`:                                               `{"result":{"structuredContent":{"data":"<EMAIL>"}}}`,
+		`{"structuredContent":{"a@example.com":{"type":"C-1234"}}}`:                                               `{"structuredContent":{"<EMAIL>":{"type":"<CASE_ID>"}}}`,
 	} {
 		if got := withoutHashes(redactResult(t, r, result)); got != want {
 			t.Errorf("%s\n got %s\nwant %s", result, got, want)
@@ -128,6 +134,9 @@ func TestOriginalsGoBackOnlyWhereDeclared(t *testing.T) {
 	for tool, text := range map[string]string{
 		"web.post":       marker,
 		"mail.send":      rawjson.GetText(result, "key"),
+		"mail.send_bare": strings.Trim(marker, "<>"),
+		"mail.send_json": string(rawjson.Quote(`\u003c` + marker[1:])),
+		"mail.send_link": url.QueryEscape(marker),
 		"mail.send_many": "<REDACT:EMAIL:" + strings.Repeat("0", 32) + ">",
 	} {
 		if _, _, err := r.Restore(tool, rawjson.Set(nil, rawjson.Quote(text), "arguments", "to")); err == nil {

@@ -61,7 +61,7 @@ func forms(secrets []string, minLength int) []string {
 			continue
 		}
 		secret = strings.ToValidUTF8(secret, "\uFFFD")
-		all = append(all, secret, strings.TrimSpace(secret), url.QueryEscape(secret), url.PathEscape(secret))
+		all = append(append(all, secret, strings.TrimSpace(secret)), inURLs(secret)...)
 		if words := strings.Fields(secret); len(words) == 2 {
 			all = append(all, words[1])
 		}
@@ -69,6 +69,22 @@ func forms(secrets []string, minLength int) []string {
 	all = slices.DeleteFunc(all, func(form string) bool { return len(form) < minLength })
 	slices.Sort(all)
 	return slices.Compact(all)
+}
+
+// inURLs lists how the common libraries encode a text. They differ in what they leave alone, and in case.
+func inURLs(text string) []string {
+	query := url.QueryEscape(text)
+	if query == text {
+		return nil
+	}
+	strict := strings.ReplaceAll(query, "+", "%20")
+	javaScript := strings.NewReplacer("%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*").Replace(strict)
+	python := strings.ReplaceAll(strict, "%2F", "/")
+	dotNet := strings.Split(query, "%")
+	for i, rest := range dotNet[1:] {
+		dotNet[i+1] = strings.ToLower(rest[:2]) + rest[2:]
+	}
+	return []string{query, strict, url.PathEscape(text), javaScript, python, strings.Join(dotNet, "%")}
 }
 
 func escape(text string) string {
