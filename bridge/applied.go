@@ -54,8 +54,7 @@ func (a *applied) define(agent, name string) (*Definition, error) {
 
 // agentFiles reads an agent's files again whenever either has been replaced.
 type agentFiles struct {
-	home   *home.Home
-	vault  redact.Vault
+	opener *Opener
 	agent  string
 	paths  [2]string
 	tokens usedTokens
@@ -65,8 +64,8 @@ type agentFiles struct {
 	last *applied
 }
 
-func newAgentFiles(h *home.Home, vault redact.Vault, agent string) *agentFiles {
-	return &agentFiles{home: h, vault: vault, agent: agent, paths: [2]string{h.PolicyPath(agent), h.BundlePath(agent)}}
+func newAgentFiles(o *Opener, agent string) *agentFiles {
+	return &agentFiles{opener: o, agent: agent, paths: [2]string{o.Home.PolicyPath(agent), o.Home.BundlePath(agent)}}
 }
 
 // settled is current, but waits out the moment in which an apply has replaced
@@ -105,30 +104,31 @@ func (f *agentFiles) current() (*applied, error) {
 }
 
 func (f *agentFiles) read() (*applied, error) {
-	rules, err := f.home.ReadPolicy(f.agent)
+	h := f.opener.Home
+	rules, err := h.ReadPolicy(f.agent)
 	if err != nil {
 		return nil, err
 	}
-	bundle, err := f.home.ReadBundle(f.agent)
+	bundle, err := h.ReadBundle(f.agent)
 	if err != nil {
 		return nil, err
 	}
 	if rules.Agent != f.agent || bundle.Agent != f.agent {
-		return nil, fmt.Errorf(`the files in %s are those of another agent; run "duduclaw apply"`, f.home.AgentDir(f.agent))
+		return nil, fmt.Errorf(`the files in %s are those of another agent; run "duduclaw apply"`, h.AgentDir(f.agent))
 	}
 	judge, err := policy.Compile(rules.Policy)
 	if err != nil {
 		return nil, fmt.Errorf(`%s cannot be enforced: %w; run "duduclaw apply"`, f.paths[0], err)
 	}
-	identity, err := f.home.Identity()
+	identity, err := h.Identity()
 	if err != nil {
 		return nil, err
 	}
 	markerKey := hmac.New(sha256.New, []byte(identity.String()))
 	markerKey.Write([]byte("redaction markers of " + f.agent))
 	redactor, err := redact.New(redact.Options{
-		Agent: f.agent, Key: markerKey.Sum(nil), Vault: f.vault,
-		Secrets: slices.Collect(maps.Values(bundle.Secrets)), Declared: rules.Redact,
+		Agent: f.agent, Key: markerKey.Sum(nil), Vault: f.opener.Vault, Declared: rules.Redact,
+		Secrets: slices.AppendSeq(f.opener.envFileCredentials(bundle.Servers), maps.Values(bundle.Secrets)),
 	})
 	if err != nil {
 		return nil, err

@@ -14,8 +14,8 @@ import (
 	"duduclaw.dev/duduclaw/schema/policy"
 )
 
-// dial makes one connection. Each access token that it uses is given to conceal first.
-func (o *Opener) dial(d Definition, lane policy.Lane, client wire.Peer, conceal func(token string)) (wire.Pipe, error) {
+// dial makes one connection. Each credential that it uses and no secret declares is given to conceal first.
+func (o *Opener) dial(d Definition, lane policy.Lane, client wire.Peer, conceal func(tokens ...string)) (wire.Pipe, error) {
 	switch {
 	case d.Server.IsToolbox():
 		return o.Toolbox(d.Agent, lane), nil
@@ -26,11 +26,15 @@ func (o *Opener) dial(d Definition, lane policy.Lane, client wire.Peer, conceal 
 		}
 		return pipe, nil
 	default:
+		d, err := o.withEnvFile(d, conceal)
+		if err != nil {
+			return nil, wire.Mark(err, wire.ErrNotRun)
+		}
 		return stdio.Start(stdio.Options{Agent: d.Agent, Name: d.Name, Server: d.Server, Secrets: d.Secrets, Client: client, Log: o.Log})
 	}
 }
 
-func (o *Opener) dialRemote(d Definition, client wire.Peer, conceal func(token string)) (wire.Pipe, error) {
+func (o *Opener) dialRemote(d Definition, client wire.Peer, conceal func(tokens ...string)) (wire.Pipe, error) {
 	options := remote.Options{Name: d.Name, Server: d.Server, Secrets: d.Secrets, Client: client, Log: o.Log}
 	if d.Server.Auth.OAuth == nil {
 		var err error
@@ -44,7 +48,8 @@ func (o *Opener) dialRemote(d Definition, client wire.Peer, conceal func(token s
 	if err != nil {
 		return nil, err
 	}
-	tokens.OnToken, options.HTTP, options.Credentials = conceal, tokens.HTTP, tokens
+	tokens.OnToken = func(token string) { conceal(token) }
+	options.HTTP, options.Credentials = tokens.HTTP, tokens
 	pipe, err := remote.Dial(options)
 	if err != nil {
 		return nil, errors.Join(err, tokens.Close())
@@ -68,7 +73,7 @@ func (o *Opener) TokenSource(d Definition) (*oauth.Source, error) {
 }
 
 // rereadBearer serves only a definition that is still the applied one, so that a new token never meets an old URL.
-func (o *Opener) rereadBearer(ctx context.Context, d Definition, conceal func(token string)) (string, error) {
+func (o *Opener) rereadBearer(ctx context.Context, d Definition, conceal func(tokens ...string)) (string, error) {
 	if current, _ := o.Define(d.Agent, d.Name); o.RereadBearer == nil || !sameConnection(&d, current) {
 		return "", nil
 	}

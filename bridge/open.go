@@ -29,6 +29,8 @@ type Opener struct {
 	SignIns   oauth.Store
 	// Toolbox returns the built-in server.
 	Toolbox func(agent string, lane policy.Lane) wire.Pipe
+	// FindCredentials picks what must be redacted from the variables of an env_file.
+	FindCredentials func(variables map[string]string) []string
 	// RereadBearer, if set, reads a refused bearer secret from its source again. It gives "" if there is none to read.
 	RereadBearer func(ctx context.Context, d Definition) (string, error)
 	// Finished, if set, gets the time that a server took over each tool call.
@@ -80,7 +82,7 @@ func (o *Opener) link(target Target) *link {
 func (o *Opener) files(agent string) *agentFiles {
 	files, known := o.agents.Load(agent)
 	if !known {
-		files, _ = o.agents.LoadOrStore(agent, newAgentFiles(o.Home, o.Vault, agent))
+		files, _ = o.agents.LoadOrStore(agent, newAgentFiles(o, agent))
 	}
 	return files.(*agentFiles)
 }

@@ -12,30 +12,32 @@ import (
 // one in use, and those that a reply still on its way could hold.
 const tokensRemembered = 4
 
-// usedTokens are the access tokens that this process has lately sent for one agent.
+// usedTokens are the access tokens, and the credentials of env files, that this process has lately sent for one agent.
 type usedTokens struct {
 	all atomic.Pointer[[]string] // replaced on each change; nil before the first
 
 	mu       sync.Mutex
-	byServer map[string][]string
+	byServer map[string][][]string
 }
 
 // concealer returns the function that a connection gives each token to, before it sends it.
-func (u *usedTokens) concealer(server string) func(token string) {
-	return func(token string) {
+// Those that it gives at once count as one.
+func (u *usedTokens) concealer(server string) func(tokens ...string) {
+	return func(tokens ...string) {
 		u.mu.Lock()
 		defer u.mu.Unlock()
 		known := u.byServer[server]
-		if token == "" || slices.Contains(known, token) {
+		isEmpty := !slices.ContainsFunc(tokens, func(token string) bool { return token != "" })
+		if isEmpty || slices.ContainsFunc(known, func(given []string) bool { return slices.Equal(given, tokens) }) {
 			return
 		}
 		if u.byServer == nil {
-			u.byServer = map[string][]string{}
+			u.byServer = map[string][][]string{}
 		}
-		u.byServer[server] = append(known[max(0, len(known)-tokensRemembered+1):], token)
+		u.byServer[server] = append(known[max(0, len(known)-tokensRemembered+1):], tokens)
 		var all []string
-		for _, tokens := range u.byServer {
-			all = append(all, tokens...)
+		for _, given := range u.byServer {
+			all = append(all, slices.Concat(given...)...)
 		}
 		u.all.Store(&all)
 	}

@@ -1,12 +1,15 @@
 package cli_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
+	"duduclaw.dev/duduclaw/bridge/wire"
 	"duduclaw.dev/duduclaw/cli/rig"
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
@@ -220,6 +223,52 @@ agents: nova: redact: {profiles: email: {}, restore: "up.write": {}}`)
 	c.wantText(c.startCall("write", fmt.Sprintf(`{"path":%q,"text":%q}`, path, "to "+address)), "written")
 	if written, _ := os.ReadFile(path); string(written) != "to ann@example.com" {
 		t.Errorf("the tool got %q", written)
+	}
+}
+
+func TestGateRedactsTheCredentialsOfAnEnvFile(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, gateConfig("")+`
+servers: up: {env_file: ".env", env: SHOWN_KEY: "k", env: COMMIT: "0b7c1e5a9d3f4862b7c1e5a9d3f48620"}
+servers: other: command: "testserver"
+servers: crash: {command: "sh", args: ["-c", "echo bad key $API_TOKEN >&2"], env_file: ".env", env: servers.up.env}
+agents: nova: servers: {other: {}, crash: {}}`)
+	const settings = "DATA_DIR=/srv/data/projects/acme\nTITLE=The quarterly report\nAPI_URL=https://api.example.com/v1\n" +
+		"PROJECT_ID=123e4567-e89b-12d3-a456-426614174000\nCOMMIT=0b7c1e5a9d3f4862b7c1e5a9d3f48620\nKEY_FILE=/etc/acme/signing.pem\n"
+	r.Write(".env", settings+"API_TOKEN=canary-of-the-first-file\nDB=postgres://me:canary-password@db/app\nSHORT=postgres://me:canary@db/app\nSHOWN_KEY=outranked\n")
+	r.Apply()
+	c := startProxy(t, r).initialize()
+	for _, name := range []string{"API_TOKEN", "DB", "SHORT"} {
+		rig.WantText(t, c.text(c.startCall("getenv", `{"text":"`+name+`"}`)), "<REDACT:SECRET:", "!canary")
+	}
+	for line := range strings.Lines(settings + "SHOWN_KEY=k") {
+		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		c.wantText(c.startCall("getenv", `{"text":"`+name+`"}`), value)
+	}
+	rig.WantText(t, r.Run("call", "nova", "other.echo", `{"text":"canary-password"}`), "<REDACT:SECRET:") // as one that reads files could
+	crashed := r.Try("", "call", "nova", "crash.any")
+	rig.WantText(t, crashed.Stdout+crashed.Stderr, "bad key [secret]", "!canary")
+
+	// The file is read at each start, with no apply.
+	r.Write(".env", "API_TOKEN=canary-of-the-second-file\n")
+	pid, err := strconv.Atoi(c.text(c.startCall("pid", "{}")))
+	r.Check(err)
+	sleeping := c.startCall("sleep", `{"ms":60000}`)
+	c.wantText(c.startCall("echo", `{"text":"sent"}`), "sent")
+	server, err := os.FindProcess(pid)
+	r.Check(errors.Join(err, server.Kill()))
+	c.wantError(sleeping, wire.CodeInternal, "ended")
+	restarted := c.text(c.startCall("getenv", `{"text":"API_TOKEN"}`))
+	rig.WantText(t, restarted, "<REDACT:SECRET:", "!canary")
+}
+
+func TestGateRefusesWhatRestoringMakesAmbiguous(t *testing.T) {
+	t.Parallel()
+	_, c := openProxy(t, gateConfig(`keep: {tool: "up.remove", verdict: "block"}`)+`
+agents: nova: redact: {keywords: word: "name", restore: "up.echo": {}}`)
+	for _, word := range []string{"name", "Name"} {
+		marker := c.text(c.startCall("echo", `{"text":"`+word+`"}`))
+		c.wantError(c.request("tools/call", `{"name":"echo","`+marker+`":"remove","arguments":{}}`), refused, "read")
 	}
 }
 

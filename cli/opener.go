@@ -5,6 +5,7 @@ import (
 
 	"duduclaw.dev/duduclaw/bridge"
 	"duduclaw.dev/duduclaw/bridge/wire"
+	"duduclaw.dev/duduclaw/compiler/credential"
 	"duduclaw.dev/duduclaw/runtime/ops"
 	"duduclaw.dev/duduclaw/runtime/toolbox"
 	"duduclaw.dev/duduclaw/schema/policy"
@@ -21,7 +22,8 @@ func (a *app) opener(log *slog.Logger) (*bridge.Opener, error) {
 		Home: h, Log: log, Audit: broker.Audit, Approvals: broker, Vault: state, SignIns: state,
 		Toolbox: func(agent string, lane policy.Lane) wire.Pipe { return toolbox.New(h, state, agent, lane) },
 
-		RereadBearer: (&ops.Rereader{Home: h}).Bearer,
+		FindCredentials: credential.InVariables,
+		RereadBearer:    (&ops.Rereader{Home: h}).Bearer,
 	}, nil
 }
 

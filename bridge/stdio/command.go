@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
 )
 
@@ -59,13 +58,6 @@ func environment(options Options) (map[string]string, error) {
 		if value != "" && !hasPassword {
 			env[name] = value
 		}
-	}
-	if path := options.Server.EnvFile; path != "" {
-		fromFile, err := schema.ReadEnvFile(path)
-		if err != nil {
-			return nil, err
-		}
-		maps.Copy(env, fromFile)
 	}
 	for name, value := range options.Server.Env {
 		var err error

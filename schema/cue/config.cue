@@ -44,7 +44,7 @@ package schema
 	args?: [...#Value]
 	// The program's environment, beyond a minimal one.
 	env?: [#Variable]: #Value
-	// A file of `NAME=value` lines, read at each start. `env` outranks it.
+	// A file of `NAME=value` lines, read at each start. `env` outranks it. Values that look like credentials are redacted.
 	env_file?: #Path
 	// The program's working directory. The default is the config directory.
 	cwd?: #Path
