@@ -1,6 +1,7 @@
 package load
 
 import (
+	"fmt"
 	"maps"
 	"strings"
 
@@ -62,9 +63,19 @@ func (c *checker) checkTool(path Path, written string) bool {
 	case dotted && !strings.Contains(server, "*"):
 		c.checkName(path, "servers", server)
 	default:
-		c.errorf(path, "this can never match; write a tool as server.tool, or as %q for any server", "*."+pattern)
+		c.errorf(path, "this can never match; write a tool as server.tool, %s", c.respellTool(pattern))
 	}
 	return false
+}
+
+// respellTool guesses at a tool that has no dot. The gateway and some clients show SERVER__TOOL.
+func (c *checker) respellTool(pattern string) string {
+	for _, separator := range []string{"__", "/", ":"} {
+		if server, tool, found := strings.Cut(pattern, separator); found && c.declared["servers"][server] {
+			return fmt.Sprintf("here %q", server+"."+tool)
+		}
+	}
+	return fmt.Sprintf("or as %q for any server", "*."+pattern)
 }
 
 // reaches reports whether a pattern could match a tool of one of the servers.

@@ -14,8 +14,12 @@ import (
 
 func (c *checker) checkRecipients() {
 	for name, key := range c.config.Recipients {
-		if _, err := secrets.ParseRecipient(key); err != nil {
-			c.errorf(at("recipients", name), `this public key is damaged; copy it again from "duduclaw status", "age-keygen -y" or the .pub file`)
+		switch _, err := secrets.ParseRecipient(key); {
+		case err == nil:
+		case strings.HasSuffix(key, "…") || strings.HasSuffix(key, "..."): // from an example, whose rules can be tried all the same
+			c.warnf(at("recipients", name), "this is a placeholder, so no secret can be set for it; %s", secrets.WhereKeysAre)
+		default:
+			c.errorf(at("recipients", name), "this public key is damaged; %s", secrets.WhereKeysAre)
 		}
 	}
 }
@@ -29,6 +33,8 @@ func (c *checker) checkSecrets() {
 			c.errorf(at("secrets", name, "default"), "only a secret from env has a default; remove it")
 		case sources == 1 && secret.Recipients != nil:
 			c.errorf(at("secrets", name, "recipients"), "only a secret kept in secrets/%s.age has recipients; remove them, or the other source", name)
+		case strings.HasPrefix(secret.Env, "$"):
+			c.errorf(at("secrets", name, "env"), "this is the variable's name, which takes no $; to put variables into text, use template")
 		case secret.Command != nil:
 			secret.Command[0] = c.expandCommand(at("secrets", name, "command"), secret.Command[0])
 		case secret.Template != "":

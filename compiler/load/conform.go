@@ -22,6 +22,9 @@ func (c *conformer) conform(value []byte, s *shape) bool {
 	fit := s.admit(value)
 	switch {
 	case fit == nil:
+		if written, isText := rawjson.Text(value); isText && s.name == "#Secret" {
+			c.credentials = append(c.credentials, written)
+		}
 		c.reject(c.path, explainMisfit(c.path, value, s))
 		return false
 	case fit.kind == structKind && !fit.open:

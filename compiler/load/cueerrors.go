@@ -20,6 +20,7 @@ import (
 // explainLoad reports bad syntax, imports and tags.
 func (e *evaluation) explainLoad(err error) {
 	dashed := regexp.MustCompile(`(?:^|[\s{,:.])(\w+(?:[-.]\w+)*-\w+(?:[-.]\w+)*)[?!]?:$`)
+	comment := regexp.MustCompile(`^[^"]*(?:"[^"]*"[^"]*)*#(?:\s|$)`)
 	for _, problem := range cueerrors.Errors(cueerrors.Sanitize(cueerrors.Promote(err, ""))) {
 		at, message := positionOf(problem.Position()), problem.Error()
 		for { // an error in an imported file is wrapped in that of the import
@@ -35,6 +36,8 @@ func (e *evaluation) explainLoad(err error) {
 		if match := dashed.FindStringSubmatchIndex(line[:max(0, min(at.Column, len(line)))]); match != nil {
 			at.Column = match[2] + 1
 			message = fmt.Sprintf("CUE reads a - in a name as a minus; put the name in quotes: %q", line[match[2]:match[3]])
+		} else if comment.MatchString(line[:max(0, min(at.Column, len(line)))]) {
+			message += "; a comment starts with //"
 		} else if strings.HasPrefix(message, "no tag for") || strings.Contains(message, "not used in any file") {
 			message += "; a tag needs a field that is marked with @tag(KEY), or a file with @if(KEY)"
 		}

@@ -10,6 +10,8 @@ import (
 	"duduclaw.dev/duduclaw/schema/text"
 )
 
+const exampleRules = `{no_deleting: {effect: "delete", verdict: "block"}}`
+
 // explainMisfit says why a value does not fit. Only a wrong choice is quoted:
 // other text may be a credential in the wrong place.
 func explainMisfit(path Path, value []byte, s *shape) string {
@@ -21,6 +23,14 @@ func explainMisfit(path Path, value []byte, s *shape) string {
 	case found == listKind && s.key != nil:
 		return fmt.Sprintf("write a struct keyed by name, %s: %s, and not a list: CUE merges lists by position, which can change an entry without a word",
 			path[len(path)-1], s.example())
+	case s.name == "#Secret":
+		return `a config never holds a secret's value; write {} here and run "duduclaw secret set", or name a source, as in {env: "NAME"}`
+	case s.name == "#Rule":
+		return fmt.Sprintf("this must be a struct, not %s; each rule needs a name, as in %s", found, exampleRules)
+	case s.name == "#Grant":
+		return fmt.Sprintf("this must be a struct, not %s; write {} to grant the server, or leave it out", found)
+	case found != structKind && len(s.fields) > 0:
+		return fmt.Sprintf("this must be a struct, not %s; its fields are %s", found, joinWords(s.fieldNames(), "and"))
 	case found == s.kind || found == textKind && len(choices) > 0:
 		return "this must be " + s.describe()
 	default:
@@ -33,11 +43,7 @@ func explainMissing(f field) string {
 }
 
 func explainUnknown(path Path, s *shape) string {
-	name := path[len(path)-1]
-	var names []string
-	for _, f := range s.fields {
-		names = append(names, f.name)
-	}
+	name, names := path[len(path)-1], s.fieldNames()
 	switch closest := suggest(name, names); {
 	case s.name == "#Grant" && slices.Contains([]string{"url", "command", "args", "preset", "effects"}, name):
 		return fmt.Sprintf("a grant cannot change what a server is; set %s under servers.%s, and grant it with {}", name, path[len(path)-2])
@@ -58,12 +64,19 @@ func suggest(word string, candidates []string) string {
 		"write": "modify", "update": "modify", "create": "modify", "remove": "delete", "destructive": "delete", "buy": "purchase",
 		"==": "eq", "=": "eq", "equals": "eq", "!=": "neq", "ne": "neq", ">": "gt", ">=": "gte", "<": "lt", "<=": "lte", "=~": "matches", "regex": "matches",
 		"rules": "action_rules", "mcpservers": "servers", "mcp_servers": "servers", "environment": "env", "arguments": "args", "args": "arguments",
-		"type": "transport", "streamable-http": "http", "action": "verdict", "token": "bearer",
+		"type": "transport", "streamable-http": "http", "action": "verdict", "token": "bearer", "claude-code": "claude", "gemini-cli": "gemini",
 	}
 	if synonym := synonyms[strings.ToLower(word)]; synonym != "" && slices.Contains(candidates, synonym) {
 		return synonym
 	}
 	return text.Closest(word, candidates)
+}
+
+func (s *shape) fieldNames() (names []string) {
+	for _, f := range s.fields {
+		names = append(names, f.name)
+	}
+	return names
 }
 
 // choices lists the constant texts that s admits.
@@ -111,7 +124,7 @@ func (s *shape) alternatives(words []string) []string {
 func (s *shape) example() string {
 	switch {
 	case s.element.name == "#Rule":
-		return `{no_deleting: {effect: "delete", verdict: "block"}}`
+		return exampleRules
 	case s.key.ref != "":
 		return "{NAME: {}}"
 	default:

@@ -23,6 +23,9 @@ const readersStanza = "duduclaw-readers"
 // readers are the recipients of one secret, by the digest of their public key.
 type readers map[string]age.Recipient
 
+// WhereKeysAre is the fix for a recipient that cannot be read.
+const WhereKeysAre = `copy the key from "duduclaw status", "age-keygen -y" or the .pub file`
+
 // ParseRecipient reads an age or SSH public key.
 func ParseRecipient(key string) (age.Recipient, error) {
 	if key = strings.TrimSpace(key); strings.HasPrefix(key, "ssh-") {
@@ -49,7 +52,7 @@ func readersOf(config *schema.Config, name string) (readers, error) {
 	for _, reader := range ReaderNames(config, name) {
 		recipient, err := ParseRecipient(config.Recipients[reader])
 		if err != nil {
-			return nil, fmt.Errorf("recipient %s: %w", reader, err)
+			return nil, fmt.Errorf("recipient %s is not a whole public key; %s", reader, WhereKeysAre)
 		}
 		found[keyDigest(config.Recipients[reader])] = recipient
 	}
