@@ -41,21 +41,27 @@ func (a *app) completionCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "completion",
 		Usage:     "print the script that completes commands, flags and agents in a shell",
-		ArgsUsage: "bash|zsh|fish...",
+		ArgsUsage: "bash|zsh|fish",
 		Description: `   source <(duduclaw completion bash)    # in ~/.bashrc; likewise for zsh
    duduclaw completion fish > ~/.config/fish/completions/duduclaw.fish`,
-		Flags: []cli.Flag{&cli.BoolFlag{Name: "suggest", Hidden: true}},
+		Flags: []cli.Flag{&cli.BoolFlag{Name: "suggest", Hidden: true, Action: a.printSuggestions}},
 		Action: func(c *cli.Context) error {
-			script, known := map[string]string{"bash": bashCompletion, "zsh": zshCompletion, "fish": fishCompletion}[strings.Join(c.Args().Slice(), " ")]
-			if c.Bool("suggest") {
-				script = a.suggest(c.App, c.Args().Slice())
-			} else if !known {
-				return usageError(c, fmt.Errorf("name one of bash, zsh and fish, not %q", c.Args().Slice()), false)
+			script, known := map[string]string{"bash": bashCompletion, "zsh": zshCompletion, "fish": fishCompletion}[c.Args().First()]
+			if !known {
+				return usageError(c, fmt.Errorf("name one of bash, zsh and fish, not %q", c.Args().First()), false)
 			}
 			_, err := fmt.Fprint(a.stdout, script)
 			return err
 		},
 	}
+}
+
+// printSuggestions ends the command, as its arguments are then the words of another command line.
+func (a *app) printSuggestions(c *cli.Context, _ bool) error {
+	if c.Args().Present() {
+		fmt.Fprint(a.stdout, a.suggest(c.App, c.Args().Slice()))
+	}
+	return exitStatus(0)
 }
 
 // suggest gives, a line each, what the last of the words could become.

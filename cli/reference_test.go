@@ -39,16 +39,16 @@ func describeCommands(page *strings.Builder, parent string, commands []*cli.Comm
 		}
 		fmt.Fprintf(page, "\n## `%s`\n\n%s%s.\n", strings.TrimSpace(name+" "+command.ArgsUsage), strings.ToUpper(command.Usage[:1]), command.Usage[1:])
 		if command.Description != "" {
-			// Help indents its examples, and four spaces make them code here.
+			// Help indents its examples, unless there is nothing else. Four spaces make them code here.
 			lines := strings.Split(command.Description, "\n")
 			for i, line := range lines {
-				if strings.HasPrefix(line, "  ") {
+				if strings.HasPrefix(line, "  ") || strings.HasPrefix(line, "duduclaw ") {
 					lines[i] = "    " + strings.TrimLeft(line, " ")
 				}
 			}
 			fmt.Fprintf(page, "\n%s\n", strings.Join(lines, "\n"))
 		}
-		describeFlags(page, command.Flags)
+		describeFlags(page, command.VisibleFlags())
 	}
 }
 
@@ -59,7 +59,6 @@ func describeFlags(page *strings.Builder, flags []cli.Flag) {
 	for _, flag := range flags {
 		spelling, meaning, _ := strings.Cut(flag.String(), "\t")
 		spelling, _, _ = strings.Cut(spelling, " [")
-		meaning = strings.TrimSuffix(meaning, " (default: false)")
 		fmt.Fprintf(page, "| `%s` | %s |\n", spelling, strings.ReplaceAll(meaning, "|", `\|`))
 	}
 }

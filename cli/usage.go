@@ -10,11 +10,32 @@ import (
 	"duduclaw.dev/duduclaw/schema/text"
 )
 
-// adopt gives every command the same answers to a mistaken command line.
+// commandHelp is the library's help without the category, which only orders the list of commands.
+const commandHelp = `NAME:
+   {{template "helpNameTemplate" .}}
+
+USAGE:
+   {{template "usageTemplate" .}}{{if .Description}}
+
+DESCRIPTION:
+   {{template "descriptionTemplate" .}}{{end}}{{if .VisibleCommands}}
+
+COMMANDS:{{template "visibleCommandTemplate" .}}{{end}}
+
+OPTIONS:{{template "visibleFlagTemplate" .}}
+`
+
+// adopt gives every command the same help, and the same answers to a mistaken command line.
 func adopt(commands []*cli.Command) {
 	for _, command := range commands {
 		command.OnUsageError = usageError
 		command.HideHelpCommand = true // "help" may be an agent's name
+		command.CustomHelpTemplate = commandHelp
+		for _, flag := range command.Flags {
+			if toggle, ok := flag.(*cli.BoolFlag); ok {
+				toggle.DisableDefaultText = true
+			}
+		}
 		if action := command.Action; action == nil {
 			command.Action = requireSubcommand
 		} else {
