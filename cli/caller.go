@@ -40,7 +40,7 @@ func checkAgent(agent string) error {
 // operatorOnly is the Before of every command that changes state or decides an approval.
 func operatorOnly(c *cli.Context) error {
 	if os.Getenv(home.EnvAgentID) != "" {
-		return fmt.Errorf("%q is for operators, and this process belongs to an agent", c.Command.HelpName)
+		return fmt.Errorf("%q is for operators, and this process belongs to an agent; a person can run it in a terminal of their own", c.Command.HelpName)
 	}
 	return nil
 }

@@ -55,7 +55,11 @@ func (a *app) lock(c *cli.Context) error {
 	}
 	failures := []error{a.printLockUpdate(c, update)}
 	for _, mishap := range update.Unreachable {
-		failures = append(failures, fmt.Errorf("cannot list the tools of %s, whose entry stays as it was: %s", mishap.Server, mishap.Message))
+		result := "whose entry stays as it was"
+		if loaded.Lock == nil || loaded.Lock.Servers[mishap.Server] == nil {
+			result = "all of which a lock file refuses until you lock it or give it pin: false"
+		}
+		failures = append(failures, fmt.Errorf("cannot list the tools of %s, %s: %s", mishap.Server, result, mishap.Message))
 	}
 	written := false
 	if !c.Bool("check") {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -20,7 +21,7 @@ func (a *app) secretCommand() *cli.Command {
 			Name: "set", ArgsUsage: "NAME", Usage: "encrypt a value from stdin, or from a hidden prompt",
 			Description: "One final newline is dropped.\n\n   gh auth token | duduclaw secret set github_token",
 			Flags:       []cli.Flag{tagFlag()},
-			Before:      operatorOnly, Action: a.withSecrets(a.secretSet),
+			Before:      beforeSecretSet, Action: a.withSecrets(a.secretSet),
 		}, {
 			Name: "generate", ArgsUsage: "NAME", Usage: "encrypt a new random value, and print it",
 			Description: "The value has 256 random bits, and goes to stdout.\n\n   KEY=$(duduclaw secret generate dash_key)",
@@ -56,6 +57,13 @@ func (a *app) withSecrets(action func(*cli.Context, ops.Secrets) error) cli.Acti
 		}
 		return action(c, ops.Secrets{Home: h, Loaded: loaded, Audit: audit, Actor: loginName()})
 	}
+}
+
+func beforeSecretSet(c *cli.Context) error {
+	if c.NArg() > 1 || strings.Contains(c.Args().First(), "=") {
+		return errors.New(`the value cannot be an argument, which other processes and your shell's history would see; run "duduclaw secret set NAME", and type it or pipe it in`)
+	}
+	return operatorOnly(c)
 }
 
 func (a *app) secretSet(c *cli.Context, keeper ops.Secrets) error {

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
+	"net"
 	"reflect"
 
 	"github.com/urfave/cli/v2"
@@ -13,7 +15,14 @@ import (
 )
 
 func gatewayFlags() []cli.Flag {
-	return []cli.Flag{&cli.StringFlag{Name: "bind", Usage: "listen on `ADDR`, in place of gateway.bind", DefaultText: schema.DefaultBind}}
+	return []cli.Flag{&cli.StringFlag{Name: "bind", Usage: "listen on `ADDR`, in place of gateway.bind", DefaultText: schema.DefaultBind, Action: checkBind}}
+}
+
+func checkBind(_ *cli.Context, address string) error {
+	if _, _, err := net.SplitHostPort(address); err != nil {
+		return fmt.Errorf("--bind %q is not an address and a port; write it like %q", address, schema.DefaultBind)
+	}
+	return nil
 }
 
 // hostGateway takes the default port only once the config has a use for it, so
