@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 
+	"duduclaw.dev/duduclaw/bridge/redact"
+	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/text"
 )
 
@@ -48,12 +50,11 @@ func describeRefusal(code, description string, secrets ...string) string {
 	if description != "" {
 		code += ": " + description
 	}
+	sent := schema.SecretValues{}
 	for _, secret := range secrets {
-		if secret != "" {
-			code = strings.ReplaceAll(code, secret, "[secret]")
-		}
+		sent[secret] = secret
 	}
-	return "the provider answered " + text.Line(text.Clip(code, longest))
+	return "the provider answered " + text.Line(text.Clip(redact.ForLogs(sent).Replace(code), longest))
 }
 
 // endsSignIn reports whether a failed refresh is a definite refusal, as opposed

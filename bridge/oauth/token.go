@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -66,7 +67,7 @@ func (s *Source) asClient(ctx context.Context, terms Terms, form url.Values, sen
 	transport := &formTransport{next: s.HTTP.Transport}
 	switch method {
 	case schema.ClientAuthBasic:
-		transport.user, transport.password = url.QueryEscape(client.ID), url.QueryEscape(secret)
+		transport.basic = base64.StdEncoding.EncodeToString([]byte(url.QueryEscape(client.ID) + ":" + url.QueryEscape(secret)))
 	case schema.ClientAuthPost:
 		form.Set("client_secret", secret)
 	case schema.ClientAuthJWT:
@@ -86,7 +87,7 @@ func (s *Source) asClient(ctx context.Context, terms Terms, form url.Values, sen
 	err = send(context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: transport, CheckRedirect: egress.StayOnOrigin}))
 	if answer, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		return s.newProviderError(answer.Response.StatusCode, answer.ErrorCode, answer.ErrorDescription,
-			secret, form.Get("refresh_token"), form.Get("code"), form.Get("code_verifier"), form.Get("device_code"), form.Get("client_assertion"))
+			secret, transport.basic, form.Get("refresh_token"), form.Get("code"), form.Get("code_verifier"), form.Get("device_code"), form.Get("client_assertion"))
 	} else if err != nil {
 		return fmt.Errorf("no usable answer from the provider: %w", egress.Scrub(err))
 	}
@@ -95,15 +96,15 @@ func (s *Source) asClient(ctx context.Context, terms Terms, form url.Values, sen
 
 // A formTransport adds the headers that x/oauth2 leaves out, and mends the replies that it would refuse.
 type formTransport struct {
-	next           http.RoundTripper
-	user, password string
+	next  http.RoundTripper
+	basic string // the credentials, encoded
 }
 
 func (t *formTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	request.Header.Set("Accept", "application/json")
-	if t.user != "" {
-		request.SetBasicAuth(t.user, t.password)
+	if t.basic != "" {
+		request.Header.Set("Authorization", "Basic "+t.basic)
 	}
 	response, err := t.next.RoundTrip(request)
 	if err != nil {

@@ -2,7 +2,6 @@ package remote
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -10,7 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"duduclaw.dev/duduclaw/bridge/redact"
 	"duduclaw.dev/duduclaw/bridge/wire"
+	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/rawjson"
 	"duduclaw.dev/duduclaw/schema/text"
 )
@@ -58,14 +59,13 @@ func (e *endpoint) readRejection(response *http.Response) *rejection {
 // withoutSecrets blanks what a server may echo of the request.
 func (e *endpoint) withoutSecrets(detail, token string) string {
 	const shortest = 5 // "/mcp" hides nothing
-	secrets := slices.AppendSeq([]string{token, e.url.RawQuery, e.url.EscapedPath(), e.url.Path}, maps.Values(e.secrets))
-	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	for _, secret := range secrets {
+	secrets := schema.SecretValues{}
+	for _, secret := range slices.AppendSeq([]string{token, e.url.RawQuery, e.url.EscapedPath(), e.url.Path}, maps.Values(e.secrets)) {
 		if len(secret) >= shortest {
-			detail = strings.ReplaceAll(detail, secret, "…")
+			secrets[secret] = secret
 		}
 	}
-	return detail
+	return redact.ForLogs(secrets).Replace(detail)
 }
 
 func statusText(response *http.Response) string {

@@ -86,7 +86,7 @@ func TestFailures(t *testing.T) {
 		"error with a null id": {rpcError(200, "null", -32603, "boom"), "boom", nil},
 		"500 with a null id":   {rpcError(500, "null", -32603, "boom"), "HTTP 500 Internal Server Error: boom; " + unknown, nil},
 		"HTML 502":             {answer(502, "text/html", "<h1>oops</h1>"), "HTTP 502 Bad Gateway; " + unknown, nil},
-		"echo of the URL":      {answer(403, "text/plain", "no /mcp/s3cret "+strings.Repeat("x", 9999)), "HTTP 403 Forbidden: no …", nil},
+		"echo of the URL":      {answer(403, "text/plain", "no /mcp/s3cret "+strings.Repeat("x", 9999)), "HTTP 403 Forbidden: no [secret]", nil},
 		"429":                  {answer(429, "text/plain", ""), "HTTP 429", []error{wire.ErrNotRun}},
 		"sign-in page":         {answer(200, "text/html", "<form>"), "web page", nil},
 		"202":                  {answer(202, "", ""), "without a reply", nil},

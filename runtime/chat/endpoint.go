@@ -9,12 +9,12 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"duduclaw.dev/duduclaw/bridge/egress"
+	"duduclaw.dev/duduclaw/bridge/redact"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/rawjson"
 	"duduclaw.dev/duduclaw/schema/text"
@@ -67,11 +67,7 @@ func (e *endpoint) complete(ctx context.Context, messages, tools [][]byte) ([]by
 		}
 	}
 	reason := cmp.Or(rawjson.GetText(answer, "error", "message"), rawjson.GetText(answer, "error"), "no chat completion")
-	for _, secret := range e.secrets {
-		if secret != "" {
-			reason = strings.ReplaceAll(reason, secret, "[secret]")
-		}
-	}
+	reason = redact.ForLogs(e.secrets).Replace(reason)
 	return nil, fmt.Errorf("the model's endpoint answered HTTP %d: %s; check the agent's model settings", status, text.Clip(text.Line(reason), maxErrorShown))
 }
 
