@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"sync"
@@ -8,6 +9,7 @@ import (
 	"duduclaw.dev/duduclaw/bridge/gate"
 	"duduclaw.dev/duduclaw/bridge/session"
 	"duduclaw.dev/duduclaw/bridge/wire"
+	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/lockfile"
 )
 
@@ -93,7 +95,9 @@ func (l *link) adopt(now *applied) error {
 	terms := &gate.Terms{Judge: now.judge, Redactor: now.redactor}
 	if id, locked := now.pins[l.target.Server]; locked {
 		pins, err := l.opener.Home.ReadPins(id)
-		if err != nil {
+		if errors.Is(err, home.ErrDamaged) { // which says what to do
+			return err
+		} else if err != nil {
 			return fmt.Errorf(`the locked tools cannot be read: %w; run "duduclaw apply"`, err)
 		}
 		if terms.Pins = pins.Tools; terms.Pins == nil {

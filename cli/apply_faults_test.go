@@ -74,7 +74,7 @@ func TestApplyToAReadOnlyHome(t *testing.T) {
 	}
 	r.Apply() // with nothing to write
 	r.SetConfig(applyConfig + `agents: nova: default_verdict: "ask"`)
-	r.Fails("permission denied", "apply", "--auto-approve")
+	r.Fails("check the owner and mode", "apply", "--auto-approve")
 	if policy, err := h.ReadPolicy("nova"); err != nil || policy.DefaultVerdict != "allow" {
 		t.Errorf("the policy is %v, %v", policy, err)
 	}

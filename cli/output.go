@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
+	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/text"
 )
 
@@ -48,7 +49,7 @@ func (a *app) say(format string, args ...any) {
 
 func (a *app) warn(format string, args ...any) { a.say("duduclaw: warning: "+format, args...) }
 
-func (a *app) printError(err error) { a.say("duduclaw: error: %v", err) }
+func (a *app) printError(err error) { a.say("duduclaw: error: %v", home.WithRemedy(err)) }
 
 func isTerminal(stream any) bool {
 	file, ok := stream.(*os.File)

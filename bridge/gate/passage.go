@@ -64,8 +64,9 @@ func (p *passage) enforce(decision policy.Decision, judge func(*passage)) {
 		p.hold(decision, judge)
 	default:
 		record := p.recordOf(eventCalled, decision)
-		if record.ID = p.approvalID; p.gate.record(record) != nil {
-			p.fail(errors.New("the audit log cannot be written, and no call runs unrecorded"))
+		record.ID = p.approvalID
+		if err := p.gate.record(record); err != nil {
+			p.fail(fmt.Errorf("the audit log cannot be written, and no call runs unrecorded: %w", home.WithRemedy(err)))
 			return
 		}
 		if p.gate.Finished != nil {

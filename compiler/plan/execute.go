@@ -31,7 +31,7 @@ func (p *Plan) Execute(ctx context.Context) error {
 		w.writeSealed, w.writeLateRules, w.writeEntries, w.writeRecord,
 	} {
 		if err := stage(); err != nil {
-			return fmt.Errorf("the apply stopped part way, with nothing opened up: %w; mend that, and apply again", err)
+			return fmt.Errorf("the apply stopped part way, with nothing opened up; apply again once this is mended: %w", err)
 		}
 	}
 	return nil

@@ -46,7 +46,7 @@ func fillSQLite(ctx context.Context, to, from *home.Home) (rows int, err error) 
 	defer target.Close()
 	err = target.Transact(ctx, func(tx *Tx) error {
 		// The first read starts the snapshot, and it ends with the transaction.
-		if _, err := tx.exec(ctx, `ATTACH $1 AS source`, sqliteURL(from, "mode=ro")); err != nil {
+		if _, err := tx.exec(ctx, `ATTACH $1 AS source`, sqliteURL(from.StatePath(), "mode=ro")); err != nil {
 			return err
 		}
 		rows, err = tx.fillTables(ctx, func(table string) (int, error) {

@@ -51,6 +51,8 @@ func explainSQLite(err error) error {
 			return errDamaged
 		case sqlite3.SQLITE_FULL:
 			return errors.New("the disk that holds the home is full; free some space")
+		case sqlite3.SQLITE_IOERR: // which a full disk gives too, for the journal's index
+			return fmt.Errorf("%w; free some space if the disk that holds the home is full, or else check that disk", err)
 		case sqlite3.SQLITE_BUSY:
 			return errors.New("another process keeps the home's state.db locked; wait for it, or end it, and try again")
 		case sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY:

@@ -27,7 +27,7 @@ const (
 	pollInterval  = 100 * time.Millisecond
 )
 
-var errDamaged = errors.New(`the home's state.db is damaged; restore it from a backup (move it aside, then run "duduclaw state import"), ` +
+var errDamaged = errors.New(`the home's state.db is damaged; restore it from a backup (move it aside with any state.db-wal, then run "duduclaw state import"), ` +
 	`or only move it aside, to start with no sign-ins, events or toolbox data`)
 
 type sqliteEngine struct {
@@ -36,19 +36,19 @@ type sqliteEngine struct {
 	writer  *semaphore.Weighted // SQLite's own wait is a sleep, and is not fair
 }
 
-func sqliteURL(h *home.Home, options string) string {
-	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(h.StatePath()), "/"), RawQuery: options}).String()
+func sqliteURL(path, options string) string {
+	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: options}).String()
 }
 
 func openSQLite(ctx context.Context, h *home.Home) (*database, error) {
-	pool, err := sql.Open("sqlite", sqliteURL(h, sqliteOptions))
+	pool, err := sql.Open("sqlite", sqliteURL(h.StatePath(), sqliteOptions))
 	if err != nil {
 		return nil, err
 	}
 	limitPool(pool)
 	db := &database{DB: pool, engine: &sqliteEngine{pool, filepath.Join(h.Dir(), "locks"), semaphore.NewWeighted(1)}, prepared: map[string]*sql.Stmt{}}
 	return db.prepare(ctx, func(ctx context.Context) error {
-		err := createPrivately(h)
+		err := findOrCreate(ctx, h)
 		if err == nil {
 			err = db.migrate(ctx, newest)
 		}
@@ -59,16 +59,39 @@ func openSQLite(ctx context.Context, h *home.Home) (*database, error) {
 	})
 }
 
-// createPrivately makes the file with our mode, which SQLite gives its journals too.
-func createPrivately(h *home.Home) error {
-	if _, err := os.Stat(h.StatePath()); !errors.Is(err, fs.ErrNotExist) {
+// findOrCreate refuses a file that was cut short in a way that SQLite overlooks:
+// it would pad a part of a page, and start an empty file afresh.
+func findOrCreate(ctx context.Context, h *home.Home) error {
+	const smallestPage = 512
+	switch info, err := os.Stat(h.StatePath()); {
+	case err == nil && info.Mode().IsRegular() && (info.Size() == 0 || info.Size()%smallestPage != 0):
+		return errDamaged
+	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	}
 	// No identity is made once the file exists.
 	if _, err := h.EnsureIdentity(); err != nil {
 		return err
 	}
-	return os.WriteFile(h.StatePath(), nil, home.FileMode)
+	return create(ctx, h.StatePath())
+}
+
+// create makes a database that is never seen empty, with our mode, which SQLite gives its journals too.
+func create(ctx context.Context, path string) error {
+	draft := home.DraftPath(path)
+	if err := os.WriteFile(draft, nil, home.FileMode); err != nil {
+		return err
+	}
+	db, err := sql.Open("sqlite", sqliteURL(draft, sqliteOptions))
+	if err != nil {
+		return err
+	}
+	_, err = db.ExecContext(ctx, `PRAGMA journal_mode = WAL`)
+	// The journals of a database that was moved aside would be replayed into this one.
+	if err = errors.Join(err, db.Close(), os.RemoveAll(path+"-wal"), os.RemoveAll(path+"-shm")); err != nil {
+		return err
+	}
+	return os.Rename(draft, path)
 }
 
 func (e *sqliteEngine) awaitTurn(ctx context.Context) (func(), error) {

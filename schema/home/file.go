@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"filippo.io/age"
 	"github.com/go-json-experiment/json"
@@ -37,6 +38,19 @@ func WriteFile(path string, data []byte) error {
 		return err
 	}
 	return maybe.WriteFile(path, data, FileMode)
+}
+
+// WithRemedy adds what to do, if err is a disk's refusal of a file.
+func WithRemedy(err error) error {
+	switch _, ofFile := errors.AsType[*fs.PathError](err); {
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return fmt.Errorf("%w; free some space on that disk", err)
+	case errors.Is(err, syscall.EROFS):
+		return fmt.Errorf("%w; mount that disk for writing", err)
+	case ofFile && errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w; check the owner and mode of that file and of its directory", err)
+	}
+	return err
 }
 
 // SameVersion reports whether a file was neither replaced nor changed between two looks at it.
