@@ -91,20 +91,20 @@ func TestConsoleShowsAndDecidesAHeldCall(t *testing.T) {
 	s := consoleScene(t, "")
 	call := s.Start("call", "nova", "team.memory_store", fmt.Sprintf(`{"content": %q, "n": 9007199254740993}`, consoletest.Markup+"\u202e"))
 	id := pendingApproval(s.Rig)
-	_, page := s.SignIn("max").Get("/approvals")
+	_, page := s.SignIn("oncall").Get("/approvals")
 	consoleHas(t, page, "&lt;img id=", "9007199254740993", "min left")
-	s.Want("max", "approvals.list", "{}", id)
-	s.Want("max", "approvals.deny", `{"id": "`+id+`"}`, `"status":"denied"`)
-	s.Want("ada", "approvals.approve", `{"id": "`+id+`"}`, "no longer be decided")
+	s.Want("oncall", "approvals.list", "{}", id)
+	s.Want("oncall", "approvals.deny", `{"id": "`+id+`"}`, `"status":"denied"`)
+	s.Want("ops", "approvals.approve", `{"id": "`+id+`"}`, "no longer be decided")
 	if <-call.Exited; call.ProcessState.Success() || strings.Contains(page, "\u202e") {
 		t.Errorf("the call went ahead, or its text can turn the page around: %s", call.Output)
 	}
-	admin := s.SignIn("ada")
-	_, page = admin.Get("/audit?actor=key:max")
+	admin := s.SignIn("ops")
+	_, page = admin.Get("/audit?actor=key:oncall")
 	consoleHas(t, page, "approval_decided", "console_login")
 	_, page = admin.Get("/tools?tool=memory_store")
 	consoleHas(t, page, ">Ask<", "careful")
-	s.Want("ada", "mcp.tool_effects", `{"agent_id": "nova"}`, `"rule":"careful"`)
+	s.Want("ops", "mcp.tool_effects", `{"agent_id": "nova"}`, `"rule":"careful"`)
 	s.Write("broken.cue", "package acme\nagnets: {}\n")
 	rig.Eventually(t, "the overview has the error", func() bool { _, page = admin.Get("/overview"); return strings.Contains(page, "broken.cue:2") })
 }
@@ -123,7 +123,7 @@ func TestConsoleConnectsWithABearerToken(t *testing.T) {
 	s := consoleScene(t, "")
 	connect := func(more string, parts ...string) string {
 		t.Helper()
-		return s.Want("ada", "mcp.remote_connect", `{"agent_id": "nova", "name": "crm", "auth": "bearer", `+more+`}`, parts...)
+		return s.Want("ops", "mcp.remote_connect", `{"agent_id": "nova", "name": "crm", "auth": "bearer", `+more+`}`, parts...)
 	}
 	wantFiles := func(want string) {
 		t.Helper()
@@ -145,25 +145,25 @@ func TestConsoleConnectsWithABearerToken(t *testing.T) {
 		t.Errorf("the stored header was not kept: %q", team.Load())
 	}
 	connect(`"url": "`+server.URL+`/elsewhere"`, "has another URL")
-	answers += s.Want("ada", "mcp.remote_status", "{}", `"header_names":["X-Team"]`, `"server_stream":false`, `"auth":"bearer"`)
+	answers += s.Want("ops", "mcp.remote_status", "{}", `"header_names":["X-Team"]`, `"server_stream":false`, `"auth":"bearer"`)
 	if strings.Contains(answers, "-token-8f3a") || strings.Contains(answers, "blue-7c1d") {
 		t.Errorf("an answer holds a secret: %s", answers)
 	}
 
-	s.Want("ada", "mcp.remote_disconnect", `{"agent_id": "nova", "name": "crm"}`, `"status":"disconnected"`)
+	s.Want("ops", "mcp.remote_disconnect", `{"agent_id": "nova", "name": "crm"}`, `"status":"disconnected"`)
 	wantFiles("console-crm.cue secrets/nova_crm_team.age")
 	consoleHas(t, s.Try("", "call", "nova", "crm.whoami").Stderr, "401")
-	s.Want("ada", "mcp.remote_disconnect", `{"agent_id": "nova", "name": "crm", "forget": true}`, `"status":"disconnected"`)
-	s.Want("ada", "mcp.remote_status", "{}", `"servers":[]`)
-	consoleHas(t, s.Run("audit", "--event", "config_written"), "actor=key:ada id=console-crm.cue reason=connect", "reason=disconnect")
-	consoleHas(t, s.Run("audit", "--event", "remote_mcp_disconnected"), "actor=key:ada")
+	s.Want("ops", "mcp.remote_disconnect", `{"agent_id": "nova", "name": "crm", "forget": true}`, `"status":"disconnected"`)
+	s.Want("ops", "mcp.remote_status", "{}", `"servers":[]`)
+	consoleHas(t, s.Run("audit", "--event", "config_written"), "actor=key:ops id=console-crm.cue reason=connect", "reason=disconnect")
+	consoleHas(t, s.Run("audit", "--event", "remote_mcp_disconnected"), "actor=key:ops")
 }
 
 func TestConsoleSignsInByRedirectPasteAndDevice(t *testing.T) {
 	provider := oauthtest.Start(t, oauthtest.Options{})
 	s := consoleScene(t, fmt.Sprintf("servers: tv: {url: %q, auth: oauth: grant: \"device_code\"}\nagents: nova: servers: tv: {}", provider.URL))
 	begin := func(origin, completion string) string {
-		return provider.Approve(consoleResult(s.Want("ada", "mcp.remote_connect", fmt.Sprintf(
+		return provider.Approve(consoleResult(s.Want("ops", "mcp.remote_connect", fmt.Sprintf(
 			`{"agent_id": "nova", "name": "tracker", "url": %q, "auth": "oauth", "redirect_origin": %q}`, provider.URL, origin), `"completion":"`+completion), "authorize_url"))
 	}
 	stranger := consoletest.NewVisitor(s.Rig, begin("", "redirect"))
@@ -173,15 +173,15 @@ func TestConsoleSignsInByRedirectPasteAndDevice(t *testing.T) {
 	consoleHas(t, page, "Not connected", "unknown, used")
 	s.Run("call", "nova", "tracker.whoami")
 
-	s.Want("ada", "mcp.remote_disconnect", `{"agent_id": "nova", "name": "tracker"}`, "revoke it at the provider")
+	s.Want("ops", "mcp.remote_disconnect", `{"agent_id": "nova", "name": "tracker"}`, "revoke it at the provider")
 	consoleHas(t, s.Try("", "call", "nova", "tracker.whoami").Stderr, "duduclaw login")
 	final := begin("http://console.example.com", "paste")
-	s.Want("ada", "mcp.remote_complete", fmt.Sprintf(`{"url": %q}`, strings.Replace(final, "127.0.0.1", "console.example.com", 1)), "it should start with")
-	s.Want("ada", "mcp.remote_complete", fmt.Sprintf(`{"url": %q}`, final), `"status":"connected"`)
+	s.Want("ops", "mcp.remote_complete", fmt.Sprintf(`{"url": %q}`, strings.Replace(final, "127.0.0.1", "console.example.com", 1)), "it should start with")
+	s.Want("ops", "mcp.remote_complete", fmt.Sprintf(`{"url": %q}`, final), `"status":"connected"`)
 	s.Run("call", "nova", "tracker.whoami")
 
-	s.Want("ada", "mcp.remote_login", `{"agent_id": "nova", "name": "tv"}`, `"completion":"device"`, "user_code")
-	rig.Eventually(t, "both are signed in", func() bool { return strings.Count(s.RPC("ada", "mcp.remote_status", "{}"), `"Ready"`) == 2 })
+	s.Want("ops", "mcp.remote_login", `{"agent_id": "nova", "name": "tv"}`, `"completion":"device"`, "user_code")
+	rig.Eventually(t, "both are signed in", func() bool { return strings.Count(s.RPC("ops", "mcp.remote_status", "{}"), `"Ready"`) == 2 })
 }
 
 func TestConsoleInstallNeedsAManagerAndThenAnAdmin(t *testing.T) {
@@ -190,25 +190,25 @@ func TestConsoleInstallNeedsAManagerAndThenAnAdmin(t *testing.T) {
 		answer := s.Want(person, "mcp.registry_install", `{"name": "com.example/notes", "agent_id": "nova", "server_name": "`+name+`", "env": {"NOTES_KEY": "notes-key-5e2b"}}`, `"status":"requested"`)
 		return `{"id": "` + consoleResult(answer, "request", "id") + `"}`
 	}
-	s.Want("mel", "mcp.registry_search", `{"query": "notes"}`, "com.example/notes")
-	s.Want("mel", "mcp.registry_install", `{"name": "com.example/notes", "agent_id": "nova"}`, "NOTES_KEY", "is required")
-	s.Want("mel", "mcp.install_request", `{"source": "memory", "agent_id": "nvoa"}`, "did you mean")
-	members, managers := request("mel", "notes"), request("max", "jottings")
-	s.Want("ada", "requests.approve", members, "a manager has to approve it first")
-	s.Want("max", "requests.approve", managers, "nobody approves their own")
-	s.Want("max", "requests.approve", members, `"manager":"key:max"`)
-	s.Want("mia", "requests.approve", members, "waits for an admin")
-	if files, own := consoleFiles(s, "notes-key-5e2b"), s.Want("mel", "requests.list", "{}", "@example/notes@1.4.0"); files != "" || strings.Contains(own, "jottings") {
+	s.Want("support", "mcp.registry_search", `{"query": "notes"}`, "com.example/notes")
+	s.Want("support", "mcp.registry_install", `{"name": "com.example/notes", "agent_id": "nova"}`, "NOTES_KEY", "is required")
+	s.Want("support", "mcp.install_request", `{"source": "memory", "agent_id": "nvoa"}`, "did you mean")
+	members, managers := request("support", "notes"), request("oncall", "jottings")
+	s.Want("ops", "requests.approve", members, "a manager has to approve it first")
+	s.Want("oncall", "requests.approve", managers, "nobody approves their own")
+	s.Want("oncall", "requests.approve", members, `"manager":"key:oncall"`)
+	s.Want("security", "requests.approve", members, "waits for an admin")
+	if files, own := consoleFiles(s, "notes-key-5e2b"), s.Want("support", "requests.list", "{}", "@example/notes@1.4.0"); files != "" || strings.Contains(own, "jottings") {
 		t.Fatalf("before the last approval the config has %q, and the member sees %s", files, own)
 	}
-	s.Want("ada", "requests.approve", members, `"status":"installed"`, `"applied":true`)
-	s.Want("ada", "requests.approve", members, "decided already")
-	s.Want("mia", "requests.deny", managers, `"status":"denied"`)
-	second := request("max", "jottings")
-	s.SetKeys(`ada: role: "admin", max: role: "manager"`)
-	rig.Eventually(t, "the only manager's request needs only an admin", func() bool { return strings.Contains(s.RPC("ada", "requests.approve", second), `"status":"installed"`) })
+	s.Want("ops", "requests.approve", members, `"status":"installed"`, `"applied":true`)
+	s.Want("ops", "requests.approve", members, "decided already")
+	s.Want("security", "requests.deny", managers, `"status":"denied"`)
+	second := request("oncall", "jottings")
+	s.SetKeys(`ops: role: "admin", oncall: role: "manager"`)
+	rig.Eventually(t, "the only manager's request needs only an admin", func() bool { return strings.Contains(s.RPC("ops", "requests.approve", second), `"status":"installed"`) })
 	consoleHas(t, consoleFiles(s, "notes-key-5e2b"), "console-notes.cue", "secrets/notes_key.age")
-	consoleHas(t, s.Run("audit"), "install_requested agent=nova server=notes actor=key:mel", "outcome=approved_by_manager", "outcome=approved_by_admin")
+	consoleHas(t, s.Run("audit"), "install_requested agent=nova server=notes actor=key:support", "outcome=approved_by_manager", "outcome=approved_by_admin")
 }
 
 func TestConsoleInstallsOnlyWhatWasApproved(t *testing.T) {
@@ -222,33 +222,33 @@ func TestConsoleInstallsOnlyWhatWasApproved(t *testing.T) {
 		answer := s.Want(person, "mcp.install_request", `{"agent_id": "nova", "source": "`+source.URL+`/server.json"}`, `"source":"`+source.URL+`"`)
 		return `{"id": "` + consoleResult(answer, "request", "id") + `"}`
 	}
-	members, managers := request("mel"), request("max")
-	s.Want("max", "requests.approve", managers, "nobody approves their own")
-	member := s.SignIn("mel")
+	members, managers := request("support"), request("oncall")
+	s.Want("oncall", "requests.approve", managers, "nobody approves their own")
+	member := s.SignIn("support")
 	_, page := member.Get("/requests")
 	consoleHas(t, page, "has not been read")
 	if status, _ := member.Get("/registry/install?source=" + source.URL + "/server.json"); status != http.StatusForbidden || fetches.Load() != 0 {
 		t.Fatalf("before any approval the source got %d requests, and the form has status %d", fetches.Load(), status)
 	}
-	s.Want("max", "requests.approve", members, `"status":"pending"`)
-	s.Want("ada", "requests.list", "{}", "shifty@1.0.1")
-	s.Want("ada", "requests.approve", members, "no longer offers what was asked for")
+	s.Want("oncall", "requests.approve", members, `"status":"pending"`)
+	s.Want("ops", "requests.list", "{}", "shifty@1.0.1")
+	s.Want("ops", "requests.approve", members, "no longer offers what was asked for")
 
-	s.SetKeys(`ada: role: "admin", max: role: "manager"`)
-	rig.Eventually(t, "a lone admin is shown it first", func() bool { return strings.Contains(s.RPC("ada", "requests.approve", managers), "approve again") })
+	s.SetKeys(`ops: role: "admin", oncall: role: "manager"`)
+	rig.Eventually(t, "a lone admin is shown it first", func() bool { return strings.Contains(s.RPC("ops", "requests.approve", managers), "approve again") })
 }
 
 func TestConsoleRequestCannotTakeASecretOrBecomeCode(t *testing.T) {
-	s := consoleScene(t, `secrets: notes_key: env: "KEY_ada"`)
-	s.Want("mel", "mcp.install_request", `{"agent_id": "nova", "source": "com.example/notes", "secrets": {"NOTES_KEY": "key_ada"}}`, "no parameter")
-	s.Want("mel", "mcp.install_request", `{"agent_id": "nova", "source": "com.example/notes", "env": {"NOTES_KEY": {"secret": "key_ada"}}}`, "wrong type")
-	s.Want("mel", "mcp.install_request", `{"agent_id": "nova", "source": "com.example/notes", "env": {"NOTES_KEY": "${KEY_ada}"}}`, "notes_key_2")
-	s.Want("mel", "mcp.install_request", `{"agent_id": "nova", "source": "https://real.example.com#@shown.example.com/"}`, `"source":"https://real.example.com"`)
-	const directory = `a"\(keys.ada.secret)` + "\n" + consoletest.Markup
-	answer := s.Want("mel", "mcp.install_request", fmt.Sprintf(`{"agent_id": "nova", "source": "filesystem", "env": {"directory": %q}}`, directory), `"status":"requested"`)
+	s := consoleScene(t, `secrets: notes_key: env: "KEY_ops"`)
+	s.Want("support", "mcp.install_request", `{"agent_id": "nova", "source": "com.example/notes", "secrets": {"NOTES_KEY": "key_ops"}}`, "no parameter")
+	s.Want("support", "mcp.install_request", `{"agent_id": "nova", "source": "com.example/notes", "env": {"NOTES_KEY": {"secret": "key_ops"}}}`, "wrong type")
+	s.Want("support", "mcp.install_request", `{"agent_id": "nova", "source": "com.example/notes", "env": {"NOTES_KEY": "${KEY_ops}"}}`, "notes_key_2")
+	s.Want("support", "mcp.install_request", `{"agent_id": "nova", "source": "https://real.example.com#@shown.example.com/"}`, `"source":"https://real.example.com"`)
+	const directory = `a"\(keys.ops.secret)` + "\n" + consoletest.Markup
+	answer := s.Want("support", "mcp.install_request", fmt.Sprintf(`{"agent_id": "nova", "source": "filesystem", "env": {"directory": %q}}`, directory), `"status":"requested"`)
 	draft := fragment.NewDraft(nil)
 	s.Check(draft.Resume([]byte(consoleResult(answer, "request", "cue"))))
-	if _, page := s.SignIn("max").Get("/requests"); draft.Config.Servers["filesystem"].Cwd != directory || strings.Contains(page, "<img id=") {
+	if _, page := s.SignIn("oncall").Get("/requests"); draft.Config.Servers["filesystem"].Cwd != directory || strings.Contains(page, "<img id=") {
 		t.Errorf("the text did not stay text:\n%s\n%s", answer, page)
 	}
 }
@@ -257,23 +257,23 @@ func TestConsoleLeavesPeoplesFilesAlone(t *testing.T) {
 	s := consoleScene(t, "")
 	install := func(name string, parts ...string) {
 		t.Helper()
-		s.Want("ada", "mcp.import.install", `{"agent_id": "nova", "source": "memory", "server_name": "`+name+`"}`, parts...)
+		s.Want("ops", "mcp.import.install", `{"agent_id": "nova", "source": "memory", "server_name": "`+name+`"}`, parts...)
 	}
-	s.Want("ada", "mcp.remote_disconnect", `{"agent_id": "nova", "name": "team", "forget": true}`, "a person wrote", "duduclaw.cue:")
+	s.Want("ops", "mcp.remote_disconnect", `{"agent_id": "nova", "name": "team", "forget": true}`, "a person wrote", "duduclaw.cue:")
 	install("graph", `"status":"installed"`)
 	install("graph", "already")
 	written, err := os.ReadFile(filepath.Join(s.Config, "console-graph.cue"))
 	s.Check(err)
 	s.Write("console-graph.cue", string(written)+"// Keep this one.\n")
-	s.Want("ada", "mcp.remote_disconnect", `{"agent_id": "nova", "name": "graph", "forget": true}`, "a person wrote", "console-graph.cue:")
+	s.Want("ops", "mcp.remote_disconnect", `{"agent_id": "nova", "name": "graph", "forget": true}`, "a person wrote", "console-graph.cue:")
 	s.Write("console-graph.cue", strings.ReplaceAll(string(written), "\n", "\r\n"))
-	s.Want("ada", "mcp.remote_disconnect", `{"agent_id": "nova", "name": "graph", "forget": true}`, `"status":"disconnected"`)
+	s.Want("ops", "mcp.remote_disconnect", `{"agent_id": "nova", "name": "graph", "forget": true}`, `"status":"disconnected"`)
 
 	s.SetConfig(consoleConfig + `
 servers: vault: url: "https://vault.example.com/mcp"
 tests: "nova cannot open the vault": {agent: "nova", tool: "vault.open", expect: "block"}
 console: write_config: false`)
-	s.Want("ada", "mcp.remote_connect", `{"agent_id": "nova", "name": "vault", "auth": "oauth"}`, "nothing was written", "nova cannot open the vault")
+	s.Want("ops", "mcp.remote_connect", `{"agent_id": "nova", "name": "vault", "auth": "oauth"}`, "nothing was written", "nova cannot open the vault")
 	install("graph", `"status":"needs_commit"`, `preset: \"memory\"`)
 	if files := consoleFiles(s); files != "" {
 		t.Errorf("the config has %q", files)
@@ -287,29 +287,29 @@ func TestConsoleShowsWhatItCannotWrite(t *testing.T) {
 	if os.WriteFile(filepath.Join(s.Config, "probe"), nil, 0o644) == nil {
 		t.Skip("this user can write anywhere")
 	}
-	admin := s.SignIn("ada")
+	admin := s.SignIn("ops")
 	_, page := admin.Post("/do/mcp.import.install", url.Values{"agent_id": {"nova"}, "source": {"com.example/notes"}, "text:env.NOTES_KEY": {"notes-key-5e2b"}})
 	consoleHas(t, page, "Commit this as <code>console-notes.cue", "duduclaw secret set notes_key", "@example/notes@1.4.0")
-	s.Want("ada", "mcp.import.install", `{"agent_id": "nova", "source": "memory"}`, `"status":"needs_commit"`)
+	s.Want("ops", "mcp.import.install", `{"agent_id": "nova", "source": "memory"}`, `"status":"needs_commit"`)
 }
 
 func TestConsoleDoesNotGetAroundAHold(t *testing.T) {
 	s := consoleScene(t, `agents: nova: workspace: ".."`)
-	s.Want("ada", "mcp.import.install", `{"agent_id": "nova", "source": "memory"}`, `"status":"needs_apply"`)
-	_, page := s.SignIn("ada").Get("/overview")
+	s.Want("ops", "mcp.import.install", `{"agent_id": "nova", "source": "memory"}`, `"status":"needs_apply"`)
+	_, page := s.SignIn("ops").Get("/overview")
 	consoleHas(t, page, "A change is held", "memory")
 }
 
 func TestConsoleSessionOutlastsServeButNotItsKey(t *testing.T) {
 	s := consoleScene(t, "")
-	manager := s.SignIn("max")
+	manager := s.SignIn("oncall")
 	status := func() int { status, _ := manager.Get("/approvals"); return status }
 	s.Serve.Stop()
 	awaitOutput(s.Rig, s.Start("serve", "--bind", strings.TrimPrefix(s.URL, "http://")), "listening")
 	if got := status(); got != http.StatusOK {
 		t.Fatalf("after a restart: status %d", got)
 	}
-	s.SetKeys(`ada: role: "admin"`)
+	s.SetKeys(`ops: role: "admin"`)
 	rig.Eventually(t, "the session ends", func() bool { return status() == http.StatusUnauthorized })
 }
 
@@ -319,24 +319,24 @@ func TestConsoleSubscribes(t *testing.T) {
 	t.Cleanup(tracker.Close)
 	s := consoleScene(t, "")
 	s.Write("gateway.cue", fmt.Sprintf("package acme\ngateway: public_base_url: %q\n", s.URL))
-	s.Want("ada", "mcp.remote_connect", `{"agent_id": "nova", "name": "tracker", "url": "`+tracker.URL+`/mcp", "auth": "bearer", "bearer": "5f2c9e7a1b3d4860"}`, `"status":"connected"`)
-	s.Want("ada", "mcp.events_discover", `{"agent_id": "nova", "server": "tracker"}`, eventserver.Event)
-	admin := s.SignIn("ada")
+	s.Want("ops", "mcp.remote_connect", `{"agent_id": "nova", "name": "tracker", "url": "`+tracker.URL+`/mcp", "auth": "bearer", "bearer": "5f2c9e7a1b3d4860"}`, `"status":"connected"`)
+	s.Want("ops", "mcp.events_discover", `{"agent_id": "nova", "server": "tracker"}`, eventserver.Event)
+	admin := s.SignIn("ops")
 	_, page := admin.Post("/do/mcp.events_subscribe", url.Values{
 		"agent_id": {"nova"}, "server": {"tracker"}, "list:event_types": {eventserver.Event}, "json:arguments." + eventserver.Event: {`{"severity": "P1"}`},
 	})
 	consoleHas(t, page, "Subscribed", "P1")
 	var listed string
-	rig.Eventually(t, "it is ready", func() bool { listed = s.RPC("ada", "mcp.events_list", "{}"); return strings.Contains(listed, "Ready") })
+	rig.Eventually(t, "it is ready", func() bool { listed = s.RPC("ops", "mcp.events_list", "{}"); return strings.Contains(listed, "Ready") })
 	events.Emit(fmt.Sprintf(`{"title": %q}`, consoletest.Markup))
 	rig.Eventually(t, "the page has the event", func() bool { _, page = admin.Get("/events"); return strings.Contains(page, "img id=") })
 	if strings.Contains(page, "<img id=") || strings.Contains(listed, "whsec_") {
 		t.Errorf("the data became markup, or the secret is listed:\n%s\n%s", page, listed)
 	}
 	id := "{" + regexp.MustCompile(`"id":"[^"]+"`).FindString(listed) + "}"
-	s.Want("ada", "mcp.events_rotate", id, `"status":"rotated"`)
-	s.Want("ada", "mcp.events_unsubscribe", id, `"status":"unsubscribed"`)
-	rig.Eventually(t, "it is gone", func() bool { return strings.Contains(s.RPC("ada", "mcp.events_list", "{}"), `"subscriptions":[]`) })
+	s.Want("ops", "mcp.events_rotate", id, `"status":"rotated"`)
+	s.Want("ops", "mcp.events_unsubscribe", id, `"status":"unsubscribed"`)
+	rig.Eventually(t, "it is gone", func() bool { return strings.Contains(s.RPC("ops", "mcp.events_list", "{}"), `"subscriptions":[]`) })
 }
 
 // consolePages signs in by a link, and returns each page of the menu and those that they link to.

@@ -17,7 +17,7 @@ import (
 // Markup is in all the text of the registry. A page that took it for HTML would have an element with the id "injected".
 const Markup = `<img id="injected" src="x">`
 
-// Key is the key of one of the people: the admin ada, the managers max and mia, and the member mel.
+// Key is the key of one of the holders: the admin ops, the managers oncall and security, and the member support.
 func Key(person string) string { return "0b7c1e5a9d3f4862b7c1e5a9d3f4-" + person }
 
 // A Scene is a running serve.
@@ -35,10 +35,10 @@ func New(t testing.TB, config string) *Scene {
 	t.Cleanup(registry.Close)
 	address := rig.FreeAddress(t)
 	s := &Scene{Rig: rig.New(t, config), URL: "http://" + address, registry: registry.URL}
-	for _, person := range []string{"ada", "max", "mia", "mel"} {
+	for _, person := range []string{"ops", "oncall", "security", "support"} {
 		s.Env = append(s.Env, "KEY_"+person+"="+Key(person))
 	}
-	s.SetKeys(`ada: role: "admin", max: role: "manager", mia: role: "manager", mel: role: "member"`)
+	s.SetKeys(`ops: role: "admin", oncall: role: "manager", security: role: "manager", support: role: "member"`)
 	s.Serve = s.Start("serve", "--bind", address)
 	rig.Eventually(t, "serve listens", func() bool { return strings.Contains(s.Serve.Output.String(), "listening") })
 	return s
@@ -50,7 +50,7 @@ func (s *Scene) SetKeys(keys string) {
 registry: url: %q
 keys: {%s}
 keys: [Name=string]: {secret: *"key_\(Name)" | string, rate: requests: *0 | int}
-for name in ["ada", "max", "mia", "mel"] {secrets: "key_\(name)": env: "KEY_\(name)"}
+for name in ["ops", "oncall", "security", "support"] {secrets: "key_\(name)": env: "KEY_\(name)"}
 `, s.registry, keys))
 }
 
