@@ -43,15 +43,20 @@ func (l *AuditLog) Record(record AuditRecord) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
+	record.Time = now.UTC()
+	l.line = record.AppendLine(l.line[:0])
+	return l.write(now, l.line)
+}
+
+// write appends whole lines. The lock is held.
+func (l *AuditLog) write(now time.Time, lines []byte) error {
 	if l.file == nil || now.Sub(l.checked) >= auditRecheck {
 		if err := l.reopen(now); err != nil {
 			return fmt.Errorf("cannot open the audit log: %w", err)
 		}
 		l.checked = now
 	}
-	record.Time = now.UTC()
-	l.line = record.AppendLine(l.line[:0])
-	_, err := l.file.Write(l.line)
+	_, err := l.file.Write(lines)
 	return err
 }
 
