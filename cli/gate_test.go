@@ -204,7 +204,8 @@ func TestGateRedacts(t *testing.T) {
 	r := rig.New(t, gateConfig("")+`
 secrets: token: env: "TOKEN"
 servers: up: env: {KEY: secret: "token", OWNER: "ann@example.com"}
-agents: nova: redact: {profiles: email: {}, restore: "up.write": {}}`)
+agents: nova: redact: {profiles: email: {}, restore: "up.write": {}}
+agents: atlas: servers: up: {}`)
 	r.Env = append(r.Env, "TOKEN="+token)
 	r.Apply()
 	c := startProxy(t, r).initialize()
@@ -215,6 +216,8 @@ agents: nova: redact: {profiles: email: {}, restore: "up.write": {}}`)
 	if !strings.HasPrefix(secret, "<REDACT:SECRET:") || !strings.HasPrefix(address, "<REDACT:EMAIL:") {
 		t.Fatalf("the model got %q and %q", secret, address)
 	}
+	rig.WantText(t, r.Run("call", "nova", "up.getenv", `{"text":"KEY"}`), secret)
+	rig.WantText(t, r.Run("call", "atlas", "up.getenv", `{"text":"KEY"}`), "<REDACT:SECRET:", "!"+secret)
 
 	path := filepath.Join(t.TempDir(), "a")
 	c = startProxy(t, r).initialize() // markers outlive a process

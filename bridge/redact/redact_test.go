@@ -22,10 +22,12 @@ import (
 
 type vault struct {
 	originals map[string]string
+	expires   time.Time
 	err       error
 }
 
-func (v *vault) KeepOriginals(_ context.Context, _ string, originals map[string]string, _ time.Time) error {
+func (v *vault) KeepOriginals(_ context.Context, _ string, originals map[string]string, expires time.Time) error {
+	v.expires = expires
 	maps.Copy(v.originals, originals)
 	return v.err
 }
@@ -125,6 +127,9 @@ func TestOriginalsGoBackOnlyWhereDeclared(t *testing.T) {
 	marker := rawjson.GetText(result, "to")
 	if again := rawjson.GetText(result, "again"); again != marker || len(v.originals) != 1 {
 		t.Errorf("markers %s and %s, originals %v", marker, again, v.originals)
+	}
+	if days := time.Until(v.expires).Round(time.Hour).Hours() / 24; days != 7 {
+		t.Errorf("the original is kept for %v days", days)
 	}
 
 	params := []byte(`{"arguments":{"to":"` + strings.Replace(marker, "<R", `\u003c\u0052`, 1) + `!"}}`)
