@@ -277,6 +277,9 @@ func TestGatewayMergesServers(t *testing.T) {
 			g.SetConfig(gatewayServers + gatewayMainKey + `servers: more: command: "testserver", agents: nova: servers: more: {}`)
 			g.Apply()
 			rig.Eventually(t, "the client hears of a new server", func() bool { return len(changed) > 0 && slices.Contains(names(), "more__echo") })
+			if !slices.Contains(names(), "up__echo") || gatewayText(t, client, "up__pid", "") == gatewayText(t, client, "more__pid", "") {
+				t.Errorf("two servers with the same tools are not kept apart: %v", names())
+			}
 		})
 	}
 }

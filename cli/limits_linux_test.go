@@ -115,7 +115,7 @@ func TestInputPastALimitIsRefused(t *testing.T) {
 		"secret file":      {config: `secrets: key: file: "huge"` + "\n" + usesKey, file: "huge", command: "apply --auto-approve", want: "limit of 1 MiB"},
 		"secret command":   {config: `secrets: key: command: ["yes"]` + "\n" + usesKey, command: "apply --auto-approve", want: "limit of 1 MiB"},
 		"sealed secret":    {config: "secrets: key: {}\n" + usesKey, file: "secrets/key.age", command: "apply --auto-approve", want: "limit of 4 MiB"},
-		"identity":         {config: "secrets: key: {}\n" + usesKey, file: "secrets/key.age", content: "x", env: "DUDUCLAW_IDENTITY=/dev/zero", command: "apply --auto-approve", want: "secrets/key.age"},
+		"identity":         {config: "secrets: key: {}\n" + usesKey, file: "secrets/key.age", content: "x", env: "DUDUCLAW_IDENTITY=/dev/zero", command: "apply --auto-approve", want: "limit of 1 MiB"},
 		"env_file":         {config: local + `servers: up: env_file: "huge"`, applied: true, file: "huge", command: call, want: "limit of 1 MiB"},
 		"ca_file":          {config: remote("/json", `ca_file: "huge"`), applied: true, file: "huge", command: call, want: "limit of 4 MiB"},
 		"certificate":      {config: local + `gateway: tls: {cert_file: "huge", key_file: "huge"}`, applied: true, file: "huge", command: "http-server --bind 127.0.0.1:0", want: "limit of 1 MiB"},
@@ -157,6 +157,14 @@ func limitsExpect(t *testing.T, cmd *exec.Cmd, want string) {
 	limitsWatch(t, p, p.Exited)
 	if p.ProcessState.ExitCode() != 1 || !strings.Contains(p.Output.String(), want) {
 		t.Errorf("got %v, want a failure that says %q", p.ProcessState, want)
+	}
+}
+
+func TestAServerNameThatCrowdsOutItsToolsGetsAWarning(t *testing.T) {
+	t.Parallel()
+	for length, want := range map[int]string{32: "!warning", 33: "leaves 24 characters for the tool"} {
+		r := rig.New(t, fmt.Sprintf(`servers: %[1]s: command: "testserver", agents: nova: servers: %[1]s: {}`, strings.Repeat("s", length)))
+		rig.WantText(t, r.Try("", "validate").Stderr, "is valid", want)
 	}
 }
 

@@ -42,6 +42,20 @@ func TestProxySurvivesNoiseAndBadInput(t *testing.T) {
 	c.send("")
 	c.send("{\"jsonrpc\":\"2.0\",\r\"id\":9007199254740993,\"method\":\"tools/call\",\"params\":{\"name\":\"echo\",\"arguments\":{\"text\":\"big\"}}}\r")
 	c.wantText("9007199254740993", "big")
+	rig.Eventually(t, "the noise is in the log", func() bool { return strings.Contains(c.Output.String(), "a line of the log") })
+	c.Stop()
+	for line := range c.lines {
+		c.unread = append(c.unread, line)
+	}
+	if len(c.unread) > 0 {
+		t.Errorf("the client was sent %s", c.unread)
+	}
+}
+
+func TestProxyLogsAServersBanner(t *testing.T) {
+	t.Parallel()
+	_, c := openProxy(t, shellServer(`echo 'Starting up'; exec testserver`))
+	rig.Eventually(t, "the banner is in the log", func() bool { return strings.Contains(c.Output.String(), "Starting up") })
 }
 
 func TestProxyRelaysBytes(t *testing.T) {
@@ -127,6 +141,16 @@ func TestNoProcessOutlivesTheProxy(t *testing.T) {
 			end(c)
 			rig.Eventually(t, "the grandchild is gone", func() bool { return !running() })
 		})
+	}
+}
+
+// Only the end of its input reaches a server in a container.
+func TestAServerLosesItsInputBeforeItIsSignalled(t *testing.T) {
+	t.Parallel()
+	steps := filepath.Join(t.TempDir(), "steps")
+	r, c := openProxy(t, shellServer(fmt.Sprintf(`trap 'echo TERM >>%[1]q' TERM; testserver; echo "input ended: $?" >>%[1]q; while :; do sleep 0.1; done`, steps)))
+	if status := c.Stop(); status != 0 || applyRead(r, steps) != "input ended: 0\nTERM\n" {
+		t.Errorf("exit status %d after:\n%s", status, applyRead(r, steps))
 	}
 }
 

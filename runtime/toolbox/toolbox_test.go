@@ -89,6 +89,8 @@ func TestMemory(t *testing.T) {
 		} {
 			nova.call("memory_search", `{"query":"`+query+`","limit":1}`, want)
 		}
+		nova.call("memory_search", `{"query":"`+strings.Repeat("x ", 99)+`Tokyo"}`, `"total":1`)
+		nova.call("memory_search", `{"query":"`+strings.Repeat("x ", 100)+`Tokyo"}`, `"total":0`)
 		nova.call("memory_search", `{"query":"target","tags":["ops","x"]}`, `"total":1`)
 		nova.call("memory_read", `{"memory_id":"`+id+`"}`, `"tags":["ops"]`)
 		orion.call("memory_read", `{"memory_id":"`+id+`"}`, "error: there is no note")

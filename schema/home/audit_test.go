@@ -42,6 +42,13 @@ func TestAuditLineHoldsEveryField(t *testing.T) {
 	}
 }
 
+func TestALongAuditFieldIsCut(t *testing.T) {
+	long := AuditRecord{Time: time.Unix(1, 2), Event: "call", Reason: strings.Repeat("日", 1<<20)}
+	if got, ok := (AuditFilter{}).selector()(long.AppendLine(nil)); !ok || len(got.Reason) > 1024+len("…") || !strings.HasPrefix(got.Reason, strings.Repeat("日", 340)) {
+		t.Errorf("kept %d bytes", len(got.Reason))
+	}
+}
+
 func TestAuditRotatesAmongWritersAndIsFollowed(t *testing.T) {
 	const writers, each = 4, 100
 	h := &Home{dir: t.TempDir()}
