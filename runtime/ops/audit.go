@@ -7,10 +7,10 @@ import (
 	"os"
 	"time"
 
+	"duduclaw.dev/duduclaw/runtime/clock"
 	"duduclaw.dev/duduclaw/runtime/store"
 	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/home"
-	"duduclaw.dev/duduclaw/schema/sleep"
 )
 
 // ReadAudit calls visit with the selected records, oldest first: the home's
@@ -60,12 +60,12 @@ func ShareAudit(ctx context.Context, h *home.Home, st *store.Store, log *slog.Lo
 // PruneAudit deletes, each hour until ctx ends, the store's records that are older than is then declared.
 func PruneAudit(ctx context.Context, st *store.Store, declared func() *schema.Store, log *slog.Logger) {
 	const defaultRetention = 90 * 24 * time.Hour
-	for more := true; more; more = sleep.For(ctx, time.Hour) {
+	clock.KeepPruning(ctx, func() {
 		retention := cmp.Or(time.Duration(declared().AuditRetention), defaultRetention)
 		if err := st.PruneAudit(ctx, time.Now().Add(-retention)); err != nil && ctx.Err() == nil {
 			log.Warn("cannot delete old audit records", "error", err)
 		}
-	}
+	})
 }
 
 func copyAudit(ctx context.Context, h *home.Home, st *store.Store) error {
