@@ -121,6 +121,7 @@ func TestNewerStoreOrHomeIsRefusedUntouched(t *testing.T) {
 		for _, command := range [][]string{{"serve"}, {"http-server", "--bind", "127.0.0.1:0"}, {"events", "list"}, {"state", "export"}} {
 			p := r.Start(command...)
 			awaitOutput(r, p, "duduclaw: error: ")
+			<-p.Exited
 			if status := p.Stop(); status != 1 || !strings.Contains(p.Output.String(), "upgrade duduclaw") {
 				t.Errorf("%s with a newer %s: status %d", command, file, status)
 			}

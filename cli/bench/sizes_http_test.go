@@ -104,7 +104,7 @@ func (s *sizeRun) rpc(method, params string) {
 func (s *sizeRun) pages(paths ...string) {
 	origin, link, _ := strings.Cut(strings.TrimSpace(s.Run("console")), "/login")
 	operator := consoletest.NewVisitor(s.Rig, origin)
-	operator.Get("/login" + link)
+	s.served("console /login, and the first /overview", func() { operator.Get("/login" + link) })
 	for _, path := range paths {
 		s.served("console "+path, func() {
 			if status, page := operator.Get(path); status != http.StatusOK || !strings.Contains(page, "<base href=") {

@@ -90,7 +90,11 @@ func (s *sizeRun) command(what string, cmd *exec.Cmd) {
 	debug.FreeOSMemory()
 	s.Check(os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
 	cmd.Stdout = io.Discard // through a pipe
-	s.rows = append(s.rows, sizeRow{what, planTime(s.t, cmd)})
+	cost := planTime(s.t, cmd)
+	if cost["MiB"] <= s.procNumber("/proc/self/status", "VmHWM:", 0)/1024 {
+		delete(cost, "MiB") // it is ours
+	}
+	s.rows = append(s.rows, sizeRow{what, cost})
 }
 
 // relay times the start of a stdio front and one request. The result must have at least that many bytes.
@@ -159,15 +163,15 @@ func (s *sizeRun) served(what string, work func()) {
 	start := time.Now()
 	work()
 	elapsed := time.Since(start)
-	s.rows = append(s.rows, sizeRow{what, figures{"ms": elapsed.Seconds() * 1000, "cpu": s.serverCPU() - before, "MiB": s.procNumber("status", "VmHWM:", 0) / 1024}})
+	s.rows = append(s.rows, sizeRow{what, figures{"ms": elapsed.Seconds() * 1000, "cpu": s.serverCPU() - before, "MiB": s.procNumber(s.proc("status"), "VmHWM:", 0) / 1024}})
 }
 
 func (s *sizeRun) proc(file string) string {
 	return fmt.Sprintf("/proc/%d/%s", s.server.Process.Pid, file)
 }
 
-func (s *sizeRun) procNumber(file, after string, skip int) float64 {
-	data, err := os.ReadFile(s.proc(file))
+func (s *sizeRun) procNumber(path, after string, skip int) float64 {
+	data, err := os.ReadFile(path)
 	s.Check(err)
 	_, rest, _ := strings.Cut(string(data), after)
 	number, err := strconv.ParseFloat(strings.Fields(rest)[skip], 64)
@@ -178,7 +182,7 @@ func (s *sizeRun) procNumber(file, after string, skip int) float64 {
 func (s *sizeRun) serverCPU() (ms float64) {
 	const userTime, msPerTick = 11, 10
 	for i := range 4 { // user and system time, then the same of its children
-		ms += msPerTick * s.procNumber("stat", ")", userTime+i)
+		ms += msPerTick * s.procNumber(s.proc("stat"), ")", userTime+i)
 	}
 	return ms
 }
