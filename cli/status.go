@@ -34,7 +34,7 @@ func (a *app) inspector() (ops.Inspector, error) {
 		return ops.Inspector{}, err
 	}
 	state, err := a.store()
-	return ops.Inspector{Applier: applier, Ledger: state, Probes: []ops.Probe{
+	return ops.Inspector{Applier: applier, Ledger: state, Lock: new(ops.LockWatch), Probes: []ops.Probe{
 		ops.ProbeSignIns(applier.Home, state), ops.ProbeSubscriptions(applier.Home),
 	}}, err
 }

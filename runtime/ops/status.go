@@ -38,6 +38,7 @@ type Inspector struct {
 	Applier Applier
 	Ledger  reconcile.Ledger
 	Probes  []Probe
+	Lock    *LockWatch // may be nil
 	// Applied, if set, is the config in force, which then need not be read again.
 	Applied *home.Applied
 }
@@ -68,7 +69,7 @@ func (i Inspector) Status(ctx context.Context) *Status {
 		status.describe(applied)
 		status.Conditions, err = i.Conditions(ctx, applied)
 		note(err)
-		hidden, err := lockDrift(h, applied)
+		hidden, err := cmp.Or(i.Lock, new(LockWatch)).drift(h, applied)
 		note(err)
 		status.Conditions = append(status.Conditions, hidden...)
 		slices.SortFunc(status.Conditions, func(a, b reconcile.Condition) int {

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/schema/home"
@@ -12,6 +14,31 @@ import (
 	"duduclaw.dev/duduclaw/schema/policy"
 	"duduclaw.dev/duduclaw/schema/text"
 )
+
+// A LockWatch remembers which tools the lock file hides, since finding out reads
+// a file for each grant, and the console's overview asks every few seconds.
+type LockWatch struct {
+	mu         sync.Mutex
+	revision   string
+	listed     time.Time
+	conditions []reconcile.Condition
+}
+
+func (w *LockWatch) drift(h *home.Home, applied *home.Applied) ([]reconcile.Condition, error) {
+	const stampPrecision = 2 * time.Second // within which another listing could get the same time
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	listed := h.LastListed()
+	if w.revision == applied.Revision && w.listed.Equal(listed) {
+		return w.conditions, nil
+	}
+	settled := time.Since(listed) > stampPrecision
+	conditions, err := lockDrift(h, applied)
+	if err == nil && settled {
+		w.revision, w.listed, w.conditions = applied.Revision, listed, conditions
+	}
+	return conditions, err
+}
 
 // lockDrift finds the servers that last listed tools which the lock file hides.
 func lockDrift(h *home.Home, applied *home.Applied) (conditions []reconcile.Condition, err error) {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"os"
 	"path/filepath"
+	"time"
 
 	"duduclaw.dev/duduclaw/schema/lockfile"
 )
@@ -68,10 +69,22 @@ func (h *Home) KeepListing(agent, server string, tools lockfile.Tools) error {
 	}
 	if err != nil {
 		_ = os.Remove(draft) // there may be none
+		return err
 	}
-	return err
+	return os.Chtimes(h.listingsDir(), time.Time{}, time.Now())
 }
 
+// LastListed is when any listing last changed. It is zero if none is kept.
+func (h *Home) LastListed() time.Time {
+	info, err := os.Stat(h.listingsDir())
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
+func (h *Home) listingsDir() string { return filepath.Join(h.dir, "listings") }
+
 func (h *Home) listingPath(agent, server string) string {
-	return filepath.Join(h.dir, "listings", agent, server+".json")
+	return filepath.Join(h.listingsDir(), agent, server+".json")
 }
