@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"sync/atomic"
 	"time"
 
 	"duduclaw.dev/duduclaw/bridge/wire"
@@ -34,6 +35,7 @@ type child struct {
 	writer *lineWriter
 	output *childOutput
 	family *family
+	spoke  atomic.Bool // it has sent a message, so a call may have followed the handshake
 
 	exited   chan struct{} // the process has ended
 	finished chan struct{} // and so has everything that it started or was asked
@@ -97,7 +99,11 @@ func (c *child) supervise(cmd *exec.Cmd, stdout, stderr *os.File) {
 	awaitFor(stopStep, stderrRead)
 	closeAll(c.stdin, stdout, stderr)
 
-	ended := fmt.Errorf("server %q ended (%s), so the outcome of a call in flight is unknown%s", c.name, cmd.ProcessState, c.output.lastWords())
+	meaning := " before its first answer; check its command, args and env"
+	if c.spoke.Load() {
+		meaning = ", so the outcome of a call in flight is unknown"
+	}
+	ended := fmt.Errorf("server %q ended (%s)%s%s", c.name, cmd.ProcessState, meaning, c.output.lastWords())
 	c.Shutdown(wire.Mark(ended, wire.ErrConnectionLost))
 }
 
@@ -106,6 +112,7 @@ func (c *child) read(stdout *os.File) {
 		line, err := lines.next()
 		if err == nil {
 			if m, err := wire.Parse(line); err == nil {
+				c.spoke.Store(true)
 				c.Receive(m)
 			} else if id := brokenReplyID(line); c.Pending(id) {
 				c.Fail(id, fmt.Errorf("server %q sent a reply that is not JSON-RPC", c.name))
