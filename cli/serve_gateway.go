@@ -47,9 +47,12 @@ func (a *app) hostGatewayWhen(c *cli.Context, h *host, wanted func(*schema.Confi
 	g.Changed = outages.Enqueue
 	h.gateway, h.opener = g, opener
 	listener := gateway.NewListener(g)
+	listening := reconcile.New(reconcile.Options{Kind: "gateway", Reconcile: listener.Check, Ledger: ledger, Log: h.log})
+	listener.Changed = listening.Enqueue
 	h.follow(func(state *watch.State) {
 		g.Update(&state.Config, state.Secrets)
 		outages.Declare(state.Revision, nil)
+		listening.Declare(state.Revision, nil)
 		address := gateway.Address{Bind: "127.0.0.1:0"}
 		if declared := state.Config.Gateway; wanted(&state.Config) {
 			address = gateway.Address{Bind: cmp.Or(c.String("bind"), declared.Bind, schema.DefaultBind), TLS: declared.TLS}
@@ -58,5 +61,6 @@ func (a *app) hostGatewayWhen(c *cli.Context, h *host, wanted func(*schema.Confi
 	})
 	h.run(listener.Run)
 	h.run(outages.Run)
+	h.run(listening.Run)
 	return nil
 }

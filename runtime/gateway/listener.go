@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"duduclaw.dev/duduclaw/runtime/reconcile"
 	"duduclaw.dev/duduclaw/schema"
 )
 
@@ -35,7 +36,11 @@ type Address struct {
 
 // A Listener serves a Gateway at an address that may change while it runs.
 type Listener struct {
+	// Changed, if set before Run, is called with the key to give Check when its answer changes.
+	Changed func(key string)
+
 	gateway *Gateway
+	failure atomic.Pointer[error] // why it is not listening
 	wanted  atomic.Pointer[Address]
 	moved   chan struct{}
 
@@ -49,6 +54,7 @@ type Listener struct {
 func NewListener(g *Gateway) *Listener {
 	l := &Listener{gateway: g, moved: make(chan struct{}, 1)}
 	l.wanted.Store(&Address{})
+	l.failure.Store(new(error))
 	return l
 }
 
@@ -73,7 +79,7 @@ func (l *Listener) Run(ctx context.Context) error {
 		return err
 	}
 	var retry <-chan time.Time
-	for reported := ""; ; {
+	for {
 		select {
 		case <-ctx.Done():
 			return nil
@@ -81,13 +87,32 @@ func (l *Listener) Run(ctx context.Context) error {
 		case <-retry:
 		}
 		err := l.follow()
-		if retry = nil; err == nil {
-			reported = ""
-		} else if retry = time.After(rebindPause); err.Error() != reported {
-			reported = err.Error()
-			l.gateway.Log.Error("the gateway is not listening, and keeps trying", "error", err)
+		if retry = nil; err != nil {
+			retry = time.After(rebindPause)
 		}
+		l.report(err)
 	}
+}
+
+// report makes the outcome of a try known, unless it is that of the last one.
+func (l *Listener) report(err error) {
+	if last := l.failure.Swap(&err); fmt.Sprint(*last) == fmt.Sprint(err) {
+		return
+	}
+	if err != nil {
+		l.gateway.Log.Error("the gateway is not listening, and keeps trying", "error", err)
+	}
+	if l.Changed != nil {
+		l.Changed("listener")
+	}
+}
+
+// Check is the reconcile.Reconciler that keeps a condition for as long as the address cannot be had.
+func (l *Listener) Check(context.Context, string) (reconcile.Result, error) {
+	if err := *l.failure.Load(); err != nil {
+		return reconcile.Result{State: reconcile.Stalled, Reason: err.Error(), Fix: "mend that; the gateway then listens again by itself"}, nil
+	}
+	return reconcile.Result{Gone: true}, nil
 }
 
 // follow gives up the old address first, even if the new one then fails: the
