@@ -54,5 +54,5 @@ func (h *Home) ReadBundle(agent string) (*Bundle, error) {
 
 // NotApplied is the error for an agent that has no files in the home.
 func NotApplied(agent string) error {
-	return fmt.Errorf(`agent %q is not applied in this home; declare it and run "duduclaw apply"`, agent)
+	return fmt.Errorf(`agent %q is not applied in this home; declare it and run "duduclaw apply", or widen that command's --agent`, agent)
 }
