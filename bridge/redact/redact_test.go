@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf16"
 
 	"pgregory.net/rapid"
 
@@ -99,14 +100,20 @@ func TestWhatIsReplaced(t *testing.T) {
 
 func TestNoSpellingHidesASecret(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		secret := rapid.StringOfN(rapid.RuneFrom([]rune("gHu/\"\\\né😀")), 12, 40, -1).Draw(t, "secret")
+		letters := rapid.SliceOfN(rapid.RuneFrom([]rune("gHu0/\"\\\n\b<\x7f\u2028é😀")), 1, 8).Draw(t, "letters") // few, as each kind opens a path of its own
+		secret := rapid.StringOfN(rapid.RuneFrom(letters), 12, 40, -1).Draw(t, "secret")
 		text, layers := rapid.StringMatching(`[ x]{0,70}`).Draw(t, "before")+secret+"!", rapid.IntRange(1, 3).Draw(t, "layers")
 		for range layers {
 			var spelled strings.Builder
 			for _, c := range text {
-				if c < 0x10000 && rapid.IntRange(0, 20).Draw(t, "escape") == 20 {
-					fmt.Fprintf(&spelled, `\u%04X`, c)
-				} else {
+				switch way := rapid.IntRange(0, 40).Draw(t, "escape"); {
+				case way >= 39:
+					for _, unit := range utf16.AppendRune(nil, c) {
+						fmt.Fprintf(&spelled, []string{`\u%04X`, `\u%04x`}[way%2], unit)
+					}
+				case way >= 35 && c == '/':
+					spelled.WriteString(`\/`)
+				default:
 					quoted := rawjson.Quote(string(c))
 					spelled.Write(quoted[1 : len(quoted)-1])
 				}
