@@ -149,6 +149,17 @@ func TestLockAsksRemoteServers(t *testing.T) {
 	}
 }
 
+func TestASecretsValueLoosens(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, `secrets: key: file: "key", servers: up: {command: "testserver", env: KEY: secret: "key"}, agents: nova: servers: up: {}`)
+	r.Try("", "apply", "--auto-approve") // which stalls
+	for _, change := range []string{"no value → a value", "one value → another"} {
+		r.Write("key", change)
+		reviewExpect(r, 1, "plan --fail-on-loosen", "secret key  "+change)
+		r.Apply()
+	}
+}
+
 // The verdict of the live gate shows in what becomes of a call: it runs, is refused, or waits.
 func TestExplainTestAndTheGateAgree(t *testing.T) {
 	t.Parallel()

@@ -44,7 +44,7 @@ func command(options Options) (*exec.Cmd, error) {
 	}
 	if cmd.Dir = options.Server.Cwd; cmd.Dir != "" {
 		if _, err := os.Stat(cmd.Dir); err != nil {
-			return nil, fmt.Errorf("its cwd cannot be used: %w", err)
+			return nil, fmt.Errorf("its cwd cannot be used: %w; create the directory, or correct the server's cwd", err)
 		}
 	}
 	return cmd, nil

@@ -20,7 +20,7 @@ import (
 type State struct {
 	Config *schema.Config
 	Locks  map[string]lockfile.Tools // has an entry for each server that is locked
-	// Values tells the values of secrets apart, by name. Only a difference counts.
+	// Values tells the values of secrets apart, by name. Only a difference counts, and "" is no value.
 	Values map[string]string
 }
 

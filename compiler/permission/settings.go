@@ -28,7 +28,9 @@ func (c *comparison) compareSettings() []finding {
 	}
 	findings := compareFields("", encode(before), encode(after))
 	for name, value := range c.after.Values {
-		if old, had := c.before.Values[name]; had && old != value {
+		if old, had := c.before.Values[name]; had && old == "" && value != "" {
+			findings = append(findings, finding{Difference{KindSecret, name, "no value", "a value", ""}, true})
+		} else if had && old != value {
 			findings = append(findings, finding{Difference{KindSecret, name, "one value", "another", "which may reach more"}, true})
 		}
 	}

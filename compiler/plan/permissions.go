@@ -27,9 +27,13 @@ func (p *planner) comparePermissions() (err error) {
 	after := permission.StateOf(&p.next.Config, p.Lock)
 	after.Values = map[string]string{}
 	for _, change := range p.plan.Changes {
-		isNewValue := func(field Field) bool { return field.Path == "value" && field.Action != Remove }
-		if change.Kind == "secret" && slices.ContainsFunc(change.Fields, isNewValue) {
-			before.Values[change.Name], after.Values[change.Name] = "old", "new"
+		for _, field := range change.Fields {
+			switch isValue := change.Kind == "secret" && field.Path == "value"; {
+			case isValue && field.Action == Add:
+				before.Values[change.Name], after.Values[change.Name] = "", "new"
+			case isValue && field.Action == Update:
+				before.Values[change.Name], after.Values[change.Name] = "old", "new"
+			}
 		}
 	}
 	p.plan.Permissions, err = permission.Compare(before, after)
