@@ -342,6 +342,17 @@ func TestGatewaySharesServers(t *testing.T) {
 	rig.Eventually(t, "the server is started again", func() bool { return gatewayText(t, survivor, "echo", "back") == "back" })
 }
 
+func TestAgentsNeverShareAServer(t *testing.T) {
+	g := gatewayStart(t, gatewayMainKey+`agents: vega: servers: up: {}, keys: other: {secret: "other", agent: "vega"}`)
+	pid := func(key string) string {
+		_, reply := g.want(200, `"text"`, "POST", "/mcp/v1/call", key, gatewayCall("up.pid", `{}`))
+		return string(reply)
+	}
+	if nova, vega := pid(gatewayMain), pid(gatewayOther); nova == vega || nova != pid(gatewayMain) {
+		t.Errorf("nova reached %s, and vega %s", nova, vega)
+	}
+}
+
 func TestGatewayFollowsTheConfig(t *testing.T) {
 	g := gatewayServe(gatewayApplied(t, gatewayMainKey+`gateway: bind: "127.0.0.1:0"`), "serve")
 	g.want(200, `result`, "POST", "/mcp/v1/call", gatewayMain, gatewayCall("up.echo", `{}`))

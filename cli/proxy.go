@@ -41,7 +41,7 @@ func (a *app) proxy(c *cli.Context) error {
 	// A relay only moves bytes; a second thread costs more in waking than it gives.
 	runtime.GOMAXPROCS(1)
 	// A client that goes away, or signals again and again, must leave us time to stop the server and save a refreshed token.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 
 	log := stdio.NewLossyWriter(a.stderr)
 	a.onExit(log.Close)
