@@ -1,10 +1,9 @@
 package cli
 
 import (
-	"bytes"
+	"context"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -37,7 +36,7 @@ func (a *app) call(c *cli.Context) error {
 	if !ok {
 		return fmt.Errorf(`%q is not SERVER.TOOL; "duduclaw tools %s" lists the tools`, c.Args().Get(1), agent)
 	}
-	arguments, err := a.toolArguments(c.Args().Get(2))
+	arguments, err := a.toolArguments(c.Context, c.Args().Get(2))
 	if err = errors.Join(err, checkAgent(agent)); err != nil {
 		return err
 	}
@@ -69,17 +68,14 @@ func (a *app) call(c *cli.Context) error {
 }
 
 // toolArguments reads the JSON operand of a command.
-func (a *app) toolArguments(operand string) (arguments []byte, err error) {
+func (a *app) toolArguments(ctx context.Context, operand string) (arguments []byte, err error) {
 	switch operand {
 	case "":
 		return []byte("{}"), nil
 	case "-":
-		if arguments, err = io.ReadAll(io.LimitReader(a.stdin, wire.MaxMessageSize+1)); err != nil {
+		if arguments, err = a.readText(ctx, "the arguments", wire.MaxMessageSize); err != nil {
 			return nil, err
-		} else if len(arguments) > wire.MaxMessageSize {
-			return nil, fmt.Errorf("the arguments are larger than the limit of %d MiB", wire.MaxMessageSize>>20)
 		}
-		arguments = bytes.TrimPrefix(arguments, []byte("\uFEFF"))
 	default:
 		arguments = []byte(operand)
 	}

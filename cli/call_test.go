@@ -42,3 +42,13 @@ func TestCallLosesNoResult(t *testing.T) {
 	}
 	rig.WantText(t, stderr.String(), "the tool ran, but its result cannot be printed")
 }
+
+func TestCallReadsArgumentsAsPowerShellSavesThem(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, `servers: up: command: "testserver", agents: nova: servers: up: {}`)
+	r.Apply()
+	utf16 := "\xff\xfe" + strings.Join(strings.Split(`{"text":"hi"}`, ""), "\x00") + "\x00"
+	if result := r.Try(utf16, "call", "nova", "up.echo", "-"); result.Stdout != "hi\n" {
+		t.Errorf("got %+v", result)
+	}
+}

@@ -30,7 +30,7 @@ func (a *app) explainCommand() *cli.Command {
 
 func (a *app) explain(c *cli.Context) (err error) {
 	q := review.Question{Agent: c.Args().Get(0), Tool: c.Args().Get(1)}
-	if q.Arguments, err = a.toolArguments(c.Args().Get(2)); err != nil {
+	if q.Arguments, err = a.toolArguments(c.Context, c.Args().Get(2)); err != nil {
 		return err
 	}
 	if q.Lane, err = policy.ParseLane(string(laneOf(c))); err != nil {

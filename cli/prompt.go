@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"duduclaw.dev/duduclaw/compiler/secrets"
+	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/text"
 )
 
@@ -72,19 +74,30 @@ func (a *app) readSecret(ctx context.Context, name string) (string, error) {
 	})
 }
 
+// readText reads all of stdin, which the error calls what.
+func (a *app) readText(ctx context.Context, what string, limit int64) ([]byte, error) {
+	data, err := untilInterrupted(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(a.stdin, limit+1)) })
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", what, err)
+	} else if int64(len(data)) > limit {
+		return nil, fmt.Errorf("cannot read %s: the input is larger than the limit of %d MiB", what, limit>>20)
+	}
+	return schema.DecodeText(data)
+}
+
 // untilInterrupted lets Ctrl-C end a read of stdin, which cannot itself be cancelled.
-func untilInterrupted(ctx context.Context, read func() (string, error)) (string, error) {
-	var text string
+func untilInterrupted[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
+	var input T
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		text, err = read()
+		input, err = read()
 		done <- err
 	}()
 	select {
 	case err := <-done:
-		return text, err
+		return input, err
 	case <-ctx.Done():
-		return "", errors.New("interrupted")
+		return none, errors.New("interrupted")
 	}
 }

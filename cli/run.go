@@ -2,15 +2,12 @@ package cli
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"os/exec"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"duduclaw.dev/duduclaw/runtime/launch"
-	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/policy"
 )
 
@@ -57,14 +54,9 @@ func (a *app) run(c *cli.Context) error {
 func (a *app) runPrompt(c *cli.Context) (string, error) {
 	prompt := c.String("prompt")
 	if prompt == "-" {
-		data, err := io.ReadAll(io.LimitReader(a.stdin, maxPromptSize+1))
+		data, err := a.readText(c.Context, "the prompt", maxPromptSize)
 		if err != nil {
 			return "", err
-		} else if len(data) > maxPromptSize {
-			return "", fmt.Errorf("the prompt is larger than the limit of %d MiB", maxPromptSize>>20)
-		}
-		if data, err = schema.DecodeText(data); err != nil {
-			return "", fmt.Errorf("cannot read the prompt: %w", err)
 		}
 		prompt = string(data)
 	}

@@ -137,7 +137,7 @@ func (p *passage) block(decision policy.Decision) {
 	case decision.Basis == policy.ByLane && lane == policy.Explore:
 		why = "the explore lane allows only reading"
 	case decision.Basis == policy.ByLane:
-		why = fmt.Sprintf("%q is not a lane", lane)
+		why = fmt.Sprintf("%q is not a lane; use normal or explore", lane)
 	default:
 		why = "blocked by " + decision.DecidedBy()
 	}
