@@ -22,13 +22,32 @@ func damageRigOnATinyDisk(t *testing.T) *rig.Rig {
 	return r
 }
 
+func damageFillDisk(r *rig.Rig) (filler string) {
+	filler = filepath.Join(r.Home, "filler")
+	if os.WriteFile(filler, make([]byte, 4<<20), 0o600) == nil {
+		r.T.Fatal("the disk is not full")
+	}
+	return filler
+}
+
+func TestStatusShowsWhatServeCannotApplyToAFullDisk(t *testing.T) {
+	t.Parallel()
+	r := damageRigOnATinyDisk(t)
+	serve := gatewayServe(r, "serve", "--bind", "127.0.0.1:0")
+	filler := damageFillDisk(r)
+	r.SetConfig(damageConfig + `agents: nova: action_rules: newer: {tool: "up.echo", verdict: "block"}`)
+	awaitOutput(r, serve.Process, "cannot record how the config stands")
+	rig.WantText(t, r.Try("", "status").Stdout, "whether the disk is full", "newer")
+
+	r.Check(os.Remove(filler))
+	rig.Eventually(t, "the rule is in force", func() bool { return strings.Contains(r.Try("", "call", "nova", "up.echo").Stderr, `rule "newer"`) })
+	damageWantNote(r)
+}
+
 func TestAFullDiskOpensNothingAndLosesNothing(t *testing.T) {
 	t.Parallel()
 	r := damageRigOnATinyDisk(t)
-	filler := filepath.Join(r.Home, "filler")
-	if os.WriteFile(filler, make([]byte, 4<<20), 0o600) == nil {
-		t.Fatal("the disk is not full")
-	}
+	filler := damageFillDisk(r)
 	r.SetConfig(damageConfig)
 	r.Fails("free some space", "apply", "--auto-approve")
 	r.Fails(`rule "no"`, "call", "nova", "up.pid")

@@ -73,9 +73,12 @@ func writeSummary(w io.Writer, s *ops.Status) {
 		line("Agents", strings.Join(s.AgentGlobs, " "))
 		line("Revision", s.Revision)
 	}
-	if s.Serving {
+	switch {
+	case s.PID != 0:
 		line("Serve", fmt.Sprintf("running, as process %d", s.PID))
-	} else {
+	case s.Serving:
+		line("Serve", "running")
+	default:
 		line("Serve", "not running")
 	}
 }

@@ -33,10 +33,13 @@ func writeStanding(h *home.Home, standing Standing) error {
 	if err != nil {
 		return err
 	}
-	return home.WriteFile(standingPath(h), data)
+	if err = home.WriteFile(standingPath(h), data); err != nil {
+		_ = os.Remove(standingPath(h)) // which a full disk allows; the old one could say that all is well
+	}
+	return err
 }
 
-// readStanding is the zero Standing until serve has looked at the config.
+// readStanding is the zero Standing until serve has looked at the config, and if it could not record what it saw.
 func readStanding(h *home.Home) Standing {
 	var file standingFile
 	data, _ := os.ReadFile(standingPath(h))

@@ -58,8 +58,9 @@ func (i Inspector) Status(ctx context.Context) *Status {
 	}
 	if status.Serving {
 		status.Standing = readStanding(h)
-	} else if appliedErr == nil {
-		status.Standing = i.look(ctx, applied)
+	}
+	if status.PID == 0 && appliedErr == nil {
+		status.Standing = i.look(ctx, applied, status.Serving)
 	}
 	identity, err := h.EnsureIdentity()
 	if note(err); err == nil {
@@ -92,7 +93,7 @@ func (s *Status) describe(applied *home.Applied) {
 }
 
 // look does for once what a running serve does all along.
-func (i Inspector) look(ctx context.Context, applied *home.Applied) Standing {
+func (i Inspector) look(ctx context.Context, applied *home.Applied, serving bool) Standing {
 	standing := Standing{Revision: applied.Revision}
 	loaded, err := load.Load(ctx, load.Options{Dir: applied.ConfigDir, Tags: applied.Tags})
 	if err != nil {
@@ -102,7 +103,11 @@ func (i Inspector) look(ctx context.Context, applied *home.Applied) Standing {
 	p, err := i.Applier.Plan(ctx, PlanOptions{Loaded: loaded, Selection: applied.Selection, KeepCommandValues: true})
 	if err == nil {
 		standing.Problems = p.Problems
-		standing.Held, err = hold("no serve is running to apply it", p)
+		reason := "no serve is running to apply it"
+		if serving {
+			reason = "serve has neither applied it nor recorded why; see its log, and whether the disk is full"
+		}
+		standing.Held, err = hold(reason, p)
 		if p.Summary.Repair > 0 {
 			standing.Problems = append(standing.Problems, fmt.Sprintf(`drift in %s; "duduclaw apply" repairs it`, text.Count(p.Summary.Repair, "file")))
 		}
