@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -118,4 +119,35 @@ func TestWithoutItsIdentityAHomeRunsNothingAndKeepsAll(t *testing.T) {
 	r.Check(os.WriteFile(path, []byte(own), 0o600))
 	r.Run("plan", "--detailed-exitcode")
 	damageWantNote(r)
+}
+
+func TestAHomeThatForgotItsTagsAppliesNoLooserRules(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, damageConfig+`_env: *"dev" | string @tag(env)
+		if _env == "prod" {`+damageBlock+`}`)
+	r.Run("apply", "--auto-approve", "-t", "env=prod")
+	memory := []string{filepath.Join(r.Home, "selection.json"), filepath.Join(r.Home, "applied.json")}
+	for _, path := range memory { // either is enough
+		r.Check(os.Truncate(path, 10))
+		r.Apply()
+	}
+	r.Check(errors.Join(os.Truncate(memory[0], 10), os.Truncate(memory[1], 10)))
+	for _, line := range []string{"apply --auto-approve", "serve", "approvals list"} {
+		r.Fails("with the -t and --agent that it had", strings.Fields(line)...)
+	}
+	r.Fails(`rule "no"`, "call", "nova", "up.pid")
+
+	r.Check(errors.Join(os.Remove(memory[0]), os.Remove(memory[1])))
+	r.Run("apply", "--auto-approve", "-t", "env=prod")
+	r.Run("call", "nova", "up.echo")
+}
+
+func TestARemovedAgentLosesAccessThoughTheHomeForgotIt(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, damageConfig+"agents: vega: servers: up: {}")
+	r.Apply()
+	r.Check(os.Truncate(filepath.Join(r.Home, "applied.json"), 10))
+	r.SetConfig(damageConfig)
+	r.Apply()
+	r.Fails("vega", "call", "vega", "up.echo")
 }

@@ -10,7 +10,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"io/fs"
 	"sync/atomic"
 	"time"
 
@@ -89,11 +88,6 @@ func newStore(h *home.Home, locate func() (string, error)) *Store {
 
 func appliedURL(h *home.Home) (string, error) {
 	claim, err := h.ReadClaim()
-	if err == nil && claim.Version == 0 { // which is right before the first apply, but not if both its files are damaged
-		if _, err = h.ReadApplied(); errors.Is(err, fs.ErrNotExist) {
-			err = nil
-		}
-	}
 	if err != nil {
 		return "", err
 	}

@@ -2,6 +2,7 @@ package home
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
@@ -94,13 +95,16 @@ func (h *Home) ReadClaim() (Claim, error) {
 	} else if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ErrDamaged) {
 		return Claim{}, err
 	}
-	switch applied, err := h.ReadApplied(); {
-	case err == nil:
+	switch applied, errApplied := h.ReadApplied(); {
+	case errApplied == nil:
 		return applied.Claim(), nil
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, ErrDamaged):
+	case errors.Is(errApplied, fs.ErrNotExist) && errors.Is(err, fs.ErrNotExist):
 		return Claim{}, nil
+	case errors.Is(errApplied, fs.ErrNotExist), errors.Is(errApplied, ErrDamaged):
+		return Claim{}, fmt.Errorf(`%s and %s are both damaged or gone, so the home no longer knows its tags, agents and store; `+
+			`delete both, and run "duduclaw apply" with the -t and --agent that it had`, h.SelectionPath(), h.AppliedPath())
 	default:
-		return Claim{}, err
+		return Claim{}, errApplied
 	}
 }
 
