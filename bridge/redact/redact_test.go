@@ -2,6 +2,7 @@ package redact_test
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -123,6 +124,19 @@ func TestNoSpellingHidesASecret(t *testing.T) {
 		got := redactResult(t, newRedactor(t, nil, schema.Redaction{}, secret), `{"t":`+text+`}`)
 		if !strings.Contains(got, "<REDACT:SECRET:") {
 			t.Fatalf("%s became %s", text, got)
+		}
+	})
+}
+
+func TestASecretIsFoundWithinBase64(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		secret := rapid.StringMatching(`[a-zA-Z0-9?>~é]{12,90}`).Draw(t, "secret")
+		around := rapid.StringMatching(`[ :\n]{0,80}`)
+		encoding := rapid.SampledFrom([]*base64.Encoding{base64.StdEncoding, base64.RawURLEncoding}).Draw(t, "encoding")
+		blob := encoding.EncodeToString([]byte(around.Draw(t, "before") + secret + around.Draw(t, "after")))
+		got := redactResult(t, newRedactor(t, nil, schema.Redaction{}, secret), `{"contents":[{"blob":"`+blob+`"}]}`)
+		if !strings.Contains(got, "<REDACT:SECRET:") {
+			t.Fatalf("%s became %s", blob, got)
 		}
 	})
 }

@@ -3,47 +3,49 @@ package redact
 import (
 	"bytes"
 	"encoding/binary"
-	"net/url"
-	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"duduclaw.dev/duduclaw/schema"
-	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
 // minSecretLength is the length below which a value is too likely to occur by chance.
 const minSecretLength = 12
 
-const gramSize = 4
+const (
+	gramSize = 4
+	// maxStride is a cache line: looking less often would save no reading.
+	maxStride = 64
+)
 
 // A secretSet finds secrets. Nearly every message has none, so it can rule
 // them out from the raw bytes while reading only a fraction of them.
 type secretSet struct {
 	values   []string
-	spelled  [][]byte // each value as JSON writes it, at each layer of nesting
-	stride   int      // every spelling has a whole gram at a multiple of this
-	grams    [1 << 10]uint64
 	alphabet alphabet
+
+	// The gram at each multiple of stride is sampled, which meets every spelling within its first stride.
+	stride  int
+	places  map[uint32][]place // by gram
+	sampled [1 << 10]uint64    // a bit for each gram of places, since that is quicker to ask
+}
+
+// A place is where a gram stands in a value as JSON writes it, at some layer of nesting.
+type place struct {
+	spelling []byte
+	offset   int
 }
 
 func newSecretSet(secrets []string) *secretSet {
-	s := &secretSet{values: forms(secrets, minSecretLength)}
+	s := &secretSet{values: forms(secrets, minSecretLength), stride: maxStride, places: map[uint32][]place{}}
+	for _, value := range s.values {
+		s.stride = min(s.stride, len(value)-gramSize+1)
+	}
 	for _, value := range s.values {
 		for _, r := range value {
-			s.alphabet[min(r, utf8.RuneSelf)] = true
-		}
-		if s.stride == 0 || len(value)-gramSize+1 < s.stride {
-			s.stride = len(value) - gramSize + 1
+			s.alphabet.add(r, r)
 		}
 		for layer := 0; layer < maxNesting && (layer == 0 || strings.Contains(value, `\`)); layer++ {
 			value = escape(value)
-			spelling := []byte(value)
-			s.spelled = append(s.spelled, spelling)
-			for i := range len(spelling) - gramSize + 1 {
-				word, bit := gramAt(spelling, i)
-				s.grams[word] |= bit
-			}
+			s.addSpelling([]byte(value))
 		}
 	}
 	for _, c := range `\unrt0123456789abcdefABCDEF` { // these may be part of an escape of the next layer
@@ -52,48 +54,19 @@ func newSecretSet(secrets []string) *secretSet {
 	return s
 }
 
-// forms lists the secrets as a server may give them back: whole, without a
-// scheme such as "Bearer", and as part of a URL.
-func forms(secrets []string, minLength int) []string {
-	var all []string
-	for _, secret := range secrets {
-		if utf8.RuneCountInString(secret) < minLength {
-			continue
-		}
-		secret = strings.ToValidUTF8(secret, "\uFFFD")
-		all = append(append(all, secret, strings.TrimSpace(secret)), inURLs(secret)...)
-		if words := strings.Fields(secret); len(words) == 2 {
-			all = append(all, words[1])
-		}
+func (s *secretSet) addSpelling(spelling []byte) {
+	for offset := range s.stride {
+		gram := gramAt(spelling, offset)
+		word, bit := bitOf(gram)
+		s.sampled[word] |= bit
+		s.places[gram] = append(s.places[gram], place{spelling, offset})
 	}
-	all = slices.DeleteFunc(all, func(form string) bool { return len(form) < minLength })
-	slices.Sort(all)
-	return slices.Compact(all)
 }
 
-// inURLs lists how the common libraries encode a text. They differ in what they leave alone, and in case.
-func inURLs(text string) []string {
-	query := url.QueryEscape(text)
-	if query == text {
-		return nil
-	}
-	strict := strings.ReplaceAll(query, "+", "%20")
-	javaScript := strings.NewReplacer("%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*").Replace(strict)
-	python := strings.ReplaceAll(strict, "%2F", "/")
-	dotNet := strings.Split(query, "%")
-	for i, rest := range dotNet[1:] {
-		dotNet[i+1] = strings.ToLower(rest[:2]) + rest[2:]
-	}
-	return []string{query, strict, url.PathEscape(text), javaScript, python, strings.Join(dotNet, "%")}
-}
+func gramAt(data []byte, i int) uint32 { return binary.LittleEndian.Uint32(data[i : i+gramSize]) }
 
-func escape(text string) string {
-	quoted := rawjson.Quote(text)
-	return string(quoted[1 : len(quoted)-1])
-}
-
-func gramAt(data []byte, i int) (word uint32, bit uint64) {
-	hash := binary.LittleEndian.Uint32(data[i:i+gramSize]) * 0x9E3779B1 >> 16
+func bitOf(gram uint32) (word uint32, bit uint64) {
+	hash := gram * 0x9E3779B1 >> 16
 	return hash >> 6, 1 << (hash & 63)
 }
 
@@ -104,9 +77,8 @@ func (s *secretSet) mayOccurIn(data []byte) bool {
 
 func (s *secretSet) hasSpelling(data []byte) bool {
 	for i := s.nextGram(data, 0); i >= 0; i = s.nextGram(data, i+s.stride) {
-		for _, spelling := range s.spelled {
-			// Only a spelling whose first sampled gram this is: it starts within the last stride.
-			if bytes.Contains(data[max(0, i-s.stride):min(len(data), i+len(spelling))], spelling) {
+		for _, p := range s.places[gramAt(data, i)] {
+			if p.offset <= i && bytes.HasPrefix(data[i-p.offset:], p.spelling) {
 				return true
 			}
 		}
@@ -117,7 +89,7 @@ func (s *secretSet) hasSpelling(data []byte) bool {
 // nextGram is the first sample, from i on, that may be part of a spelling, or -1.
 func (s *secretSet) nextGram(data []byte, i int) int {
 	for stride := s.stride; i+gramSize <= len(data); i += stride {
-		if word, bit := gramAt(data, i); s.grams[word]&bit != 0 {
+		if word, bit := bitOf(gramAt(data, i)); s.sampled[word]&bit != 0 {
 			return i
 		}
 	}
@@ -159,21 +131,4 @@ func (s *secretSet) find(text string) (matches []match) {
 		}
 	}
 	return matches
-}
-
-// ForLogs returns a replacer that takes secrets out of a line of a log. Nothing
-// depends on such a line, so short secrets go too, and each line of a long one.
-func ForLogs(secrets schema.SecretValues) *strings.Replacer {
-	var pieces []string
-	for _, secret := range secrets {
-		pieces = append(pieces, escape(secret))
-		pieces = slices.AppendSeq(pieces, strings.Lines(secret))
-	}
-	pieces = forms(pieces, gramSize)
-	slices.SortFunc(pieces, func(a, b string) int { return len(b) - len(a) }) // the first that fits is taken
-	pairs := make([]string, 0, 2*len(pieces))
-	for _, piece := range pieces {
-		pairs = append(pairs, piece, "[secret]")
-	}
-	return strings.NewReplacer(pairs...)
 }

@@ -1,6 +1,7 @@
 package redact_test
 
 import (
+	"crypto/rand"
 	"strings"
 	"testing"
 
@@ -10,11 +11,14 @@ import (
 	"duduclaw.dev/duduclaw/schema/rawjson"
 )
 
-// BenchmarkMessage redacts a result of 1 MiB in which nothing is found, as in most.
+// BenchmarkMessage redacts a result of 1 MiB in which, as in most, none of ten secrets is found.
 func BenchmarkMessage(b *testing.B) {
-	const secret = "0b7c1e5a9d3f4862b7c1e5a9d3f48620"
+	var secrets []string
+	for range 10 {
+		secrets = append(secrets, "key_"+rand.Text())
+	}
 	declarations := map[string]schema.Redaction{
-		"secret":   {},
+		"secrets":  {},
 		"profiles": {Profiles: schema.Set{"email": {}, "ip": {}, "card": {}, "credentials": {}}},
 		"own":      {Patterns: map[string]string{"ssn": `\b\d{3}-\d{2}-\d{4}\b`}, Keywords: map[string]string{"project": "Bluebird"}},
 	}
@@ -29,7 +33,7 @@ func BenchmarkMessage(b *testing.B) {
 		reply := wire.NewResult(wire.NewRequest("m", nil), result)
 		for name, declared := range declarations {
 			b.Run(name+"/"+kind, func(b *testing.B) {
-				r := newRedactor(b, nil, declared, secret)
+				r := newRedactor(b, nil, declared, secrets...)
 				b.SetBytes(int64(reply.Len()))
 				for b.Loop() {
 					if redacted, err := r.Message(reply, redact.Content); err != nil || redacted != reply {
