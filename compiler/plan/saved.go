@@ -35,7 +35,7 @@ func ReadSaved(path string) (*Saved, error) {
 	const limit = 256 << 20
 	data, err := schema.ReadText(path, limit)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf(`the saved plan cannot be read: %w; make one with "duduclaw plan --out FILE", or name a config with -C`, err)
 	}
 	saved := new(Saved)
 	if json.Unmarshal(data, saved) != nil || saved.Version != FormatVersion || saved.Fingerprint == "" {

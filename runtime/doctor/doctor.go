@@ -124,7 +124,7 @@ func (e *examination) binary(running string) {
 
 func (e *examination) drift(ctx context.Context, applier ops.Applier, status *ops.Status) {
 	if status.Error != "" {
-		e.note(Error, "drift", `mend it, check with "duduclaw validate", and apply`, "the config cannot be applied: %s", status.Error)
+		e.note(Error, "drift", `mend it, check with "duduclaw test", and apply`, "the config cannot be applied: %s", status.Error)
 	} else if status.Held != nil {
 		e.note(Warning, "drift", fixApply, "the config has changes that are not applied")
 	}
