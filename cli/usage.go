@@ -97,6 +97,8 @@ func arrangeArgs(root *cli.App, args []string) []string {
 		switch sub := commands[last].Command(arg); {
 		case arg == "--":
 			operands, rest = append(operands, rest[1:]...), rest[:1]
+		case (arg == "-h" || arg == "--help") && len(commands[last].Subcommands) == 0:
+			return append(slices.Concat(words...), arg) // the parser would take an argument for a topic
 		case len(arg) > 1 && arg[0] == '-':
 			owner, takesValue := findFlag(commands, arg)
 			words[owner] = append(words[owner], arg)
