@@ -38,6 +38,11 @@ func (a *app) hostGatewayWhen(c *cli.Context, h *host, wanted func(*schema.Confi
 	if err != nil {
 		return err
 	}
+	audit, err := a.auditor()
+	if err != nil {
+		return err
+	}
+	opener.Audit = audit.Grouped()
 	ledger, err := a.store()
 	if err != nil {
 		return err

@@ -19,7 +19,7 @@ func (a *app) store() (*store.Store, error) {
 }
 
 // auditor writes to the home's audit log.
-func (a *app) auditor() (home.Auditor, error) {
+func (a *app) auditor() (*home.AuditLog, error) {
 	h, err := a.home()
 	if err != nil {
 		return nil, err
