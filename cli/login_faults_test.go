@@ -114,7 +114,8 @@ func TestABridgeThatIsEndedDuringARefreshSavesTheToken(t *testing.T) {
 	r.provider.Expire()
 	r.provider.Override("/token", func(w http.ResponseWriter, request *http.Request) {
 		r.provider.Token(w, request)                                                               // the reply stays buffered until this returns
-		for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP} { // as clients and terminals insist
+		// Clients and terminals insist.
+		for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP} {
 			_ = bridge.Process.Process.Signal(signal)
 			time.Sleep(100 * time.Millisecond)
 		}
