@@ -113,7 +113,7 @@ func TestABridgeThatIsEndedDuringARefreshSavesTheToken(t *testing.T) {
 	bridge := startProxy(t, r.Rig).initialize()
 	r.provider.Expire()
 	r.provider.Override("/token", func(w http.ResponseWriter, request *http.Request) {
-		r.provider.Token(w, request)                                                               // the reply stays buffered until this returns
+		r.provider.Token(w, request) // the reply stays buffered until this returns
 		// Clients and terminals insist.
 		for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP} {
 			_ = bridge.Process.Process.Signal(signal)
