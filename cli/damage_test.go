@@ -111,7 +111,7 @@ func TestWithoutItsIdentityAHomeRunsNothingAndKeepsAll(t *testing.T) {
 		func() error { return os.Remove(path) },
 	} {
 		r.Check(harm())
-		for _, line := range []string{"call nova up.echo", "call nova up.pid", "call nova team.memory_search", "apply --auto-approve", "serve", "http-server"} {
+		for _, line := range []string{"call nova up.echo", "call nova up.pid", "call nova team.memory_search", "apply --auto-approve", "serve", "http-server", "state export"} {
 			r.Fails("from a backup", strings.Fields(line)...)
 		}
 	}

@@ -42,6 +42,10 @@ func (a *app) exportState(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	// With the wrong key, the export would be one that the right key does not open.
+	if _, err := h.ReadRuntimeSecrets(); errors.Is(err, home.ErrOtherIdentity) {
+		return err
+	}
 	source := store.New(h)
 	if c.Bool("local") {
 		source = store.At(h, "")
