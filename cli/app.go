@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +22,9 @@ import (
 
 // An app is one run of the command line.
 type app struct {
-	stdin          *os.File
-	stdout, stderr io.Writer
+	stdin  *os.File
+	stdout *output
+	stderr io.Writer
 
 	configDir string // -C
 	homeDir   string // --home
@@ -47,9 +49,10 @@ func Main(args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal is not caught
 
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	a := &app{stdin: os.Stdin, stdout: &output{file: os.Stdout}, stderr: os.Stderr}
 	root := a.root()
 	err := root.RunContext(withEvaluator(ctx), arrangeArgs(root, args))
+	err = cmp.Or(err, a.stdout.err)
 	for _, cleanup := range slices.Backward(a.cleanups) {
 		if cleanupErr := cleanup(); err == nil {
 			err = cleanupErr

@@ -85,3 +85,17 @@ func TestAReadOnlyDiskOpensNothingAndLosesNothing(t *testing.T) {
 	r.Run("call", "nova", "up.pid")
 	damageWantNote(r)
 }
+
+func TestACommandWhoseReportIsLostFails(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, damageConfig)
+	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
+	r.Check(err)
+	defer full.Close()
+	var stderr strings.Builder
+	cmd := r.Command("explain", "nova", "up.echo")
+	cmd.Stdout, cmd.Stderr = full, &stderr
+	if err := cmd.Run(); err == nil || !strings.Contains(stderr.String(), "free some space") {
+		t.Errorf("got %v: %s", err, &stderr)
+	}
+}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -15,6 +16,21 @@ import (
 	"duduclaw.dev/duduclaw/schema/home"
 	"duduclaw.dev/duduclaw/schema/text"
 )
+
+// An output remembers a write that failed, so that no command succeeds with its report lost.
+type output struct {
+	file *os.File
+	err  error
+}
+
+func (o *output) Write(data []byte) (int, error) {
+	n, err := o.file.Write(data)
+	o.err = cmp.Or(o.err, err)
+	return n, err
+}
+
+// Fd lets isTerminal see the file.
+func (o *output) Fd() uintptr { return o.file.Fd() }
 
 func jsonFlag() cli.Flag { return &cli.BoolFlag{Name: "json", Usage: "print JSON"} }
 
@@ -52,7 +68,7 @@ func (a *app) warn(format string, args ...any) { a.say("duduclaw: warning: "+for
 func (a *app) printError(err error) { a.say("duduclaw: error: %v", home.WithRemedy(err)) }
 
 func isTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
+	file, ok := stream.(interface{ Fd() uintptr })
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 

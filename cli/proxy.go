@@ -49,7 +49,7 @@ func (a *app) proxy(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return stdio.Serve(c.Context, a.stdin, os.Stdout, func(client wire.Peer) stdio.Upstream {
+	return stdio.Serve(c.Context, a.stdin, a.stdout.file, func(client wire.Peer) stdio.Upstream {
 		return opener.Open(bridge.Target{Agent: c.String("agent"), Server: c.String("server"), Lane: laneOf(c), Client: client})
 	})
 }

@@ -44,7 +44,7 @@ func (a *app) run(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	err = launch.Run{Opener: opener, Agent: agent, Lane: lane, Prompt: prompt, Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr}.Start(c.Context)
+	err = launch.Run{Opener: opener, Agent: agent, Lane: lane, Prompt: prompt, Stdin: a.stdin, Stdout: a.stdout.file, Stderr: a.stderr}.Start(c.Context)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() {
 		return exitStatus(exit.ExitCode())
 	}
