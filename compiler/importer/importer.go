@@ -5,7 +5,9 @@ package importer
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -39,7 +41,9 @@ type File struct {
 // Read reads a client's file.
 func Read(options Options) (*File, error) {
 	root, err := readDocument(options.Path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no file %s; name a client's config, such as .mcp.json", options.Path)
+	} else if err != nil {
 		return nil, err
 	}
 	return understand(root, options)
