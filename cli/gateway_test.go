@@ -396,3 +396,15 @@ func TestGatewayNamesATakenAddress(t *testing.T) {
 		t.Errorf("got %+v", result)
 	}
 }
+
+func TestNoConsoleLinkLeadsToAnAddressThatWasGivenUp(t *testing.T) {
+	g := gatewayServe(gatewayApplied(t, gatewayMainKey+`gateway: bind: "127.0.0.1:0"`), "serve")
+	rig.Eventually(t, "there is a link", func() bool { return strings.Contains(g.Try("", "console").Stdout, g.url) })
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	g.Check(err)
+	defer taken.Close()
+	g.SetConfig(gatewayServers + gatewayMainKey + fmt.Sprintf("gateway: bind: %q", taken.Addr()))
+	g.Apply()
+	rig.Eventually(t, "the gateway fails to move", func() bool { return strings.Contains(g.Output.String(), "not listening") })
+	g.Fails("no serve is listening", "console")
+}

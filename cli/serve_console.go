@@ -23,8 +23,7 @@ func (a *app) hostConsole(c *cli.Context, h *host) (err error) {
 		return err
 	}
 	web.Mount(h.routes)
-	h.gateway.Listening = web.Listening
+	h.gateway.Listening, h.gateway.HangingUp = web.Listening, web.Forget
 	h.follow(web.Follow)
-	a.onExit(web.Forget)
 	return web.Forget() // what a killed serve left
 }

@@ -38,6 +38,8 @@ type Options struct {
 	CallsOnly bool
 	// Listening, if set, gets the URL of each address that a Listener takes.
 	Listening func(url string)
+	// HangingUp, if set, is called before a Listener gives its address up.
+	HangingUp func() error
 	// Changed, if set, gets the key for Recheck of a server that has failed or recovered.
 	Changed func(key string)
 	Log     *slog.Logger

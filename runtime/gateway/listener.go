@@ -165,6 +165,11 @@ func (l *Listener) hangUp() {
 	if server == nil {
 		return
 	}
+	if l.gateway.HangingUp != nil {
+		if err := l.gateway.HangingUp(); err != nil {
+			l.gateway.Log.Warn("the gateway's old address is still on record", "error", err)
+		}
+	}
 	l.socket.Close() // now, so that the address is free
 	l.current, l.server = Address{}, nil
 	l.draining.Go(func() {
