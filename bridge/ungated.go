@@ -54,12 +54,11 @@ func (u *ungated) Request(request *wire.Message, caller wire.Caller) wire.Cancel
 
 func (u *ungated) mask(reply *wire.Message) *wire.Message {
 	message := rawjson.GetText(reply.Error, "message")
-	masked := redact.ForLogs(u.secrets).Replace(message)
-	if tokens := u.tokens.all.Load(); tokens != nil {
-		for _, token := range *tokens {
-			masked = redact.ForLogs(schema.SecretValues{"token": token}).Replace(masked)
-		}
+	var tokens []string
+	if used := u.tokens.all.Load(); used != nil {
+		tokens = *used
 	}
+	masked := redact.ForLogs(u.secrets, tokens...).Replace(message)
 	if masked == message {
 		return reply
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"duduclaw.dev/duduclaw/bridge/redact"
-	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/text"
 )
 
@@ -50,11 +49,7 @@ func describeRefusal(code, description string, secrets ...string) string {
 	if description != "" {
 		code += ": " + description
 	}
-	sent := schema.SecretValues{}
-	for _, secret := range secrets {
-		sent[secret] = secret
-	}
-	return "the provider answered " + text.Line(text.Clip(redact.ForLogs(sent).Replace(code), longest))
+	return "the provider answered " + text.Line(text.Clip(redact.ForLogs(nil, secrets...).Replace(code), longest))
 }
 
 // endsSignIn reports whether a failed refresh is a definite refusal, as opposed

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"encoding/base64"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -67,11 +68,11 @@ func escape(text string) string {
 	return string(quoted[1 : len(quoted)-1])
 }
 
-// ForLogs returns a replacer that takes secrets out of a line of a log. Nothing
-// depends on such a line, so short secrets go too, and each line of a long one.
-func ForLogs(secrets schema.SecretValues) *strings.Replacer {
+// ForLogs returns a replacer that takes secrets, and any more, out of a line of a log.
+// Nothing depends on such a line, so short secrets go too, and each line of a long one.
+func ForLogs(secrets schema.SecretValues, more ...string) *strings.Replacer {
 	var pieces []string
-	for _, secret := range secrets {
+	for _, secret := range slices.AppendSeq(slices.Clone(more), maps.Values(secrets)) {
 		pieces = append(pieces, escape(secret))
 		pieces = slices.AppendSeq(pieces, strings.Lines(secret))
 	}

@@ -11,7 +11,6 @@ import (
 
 	"duduclaw.dev/duduclaw/bridge/redact"
 	"duduclaw.dev/duduclaw/bridge/wire"
-	"duduclaw.dev/duduclaw/schema"
 	"duduclaw.dev/duduclaw/schema/rawjson"
 	"duduclaw.dev/duduclaw/schema/text"
 )
@@ -59,13 +58,9 @@ func (e *endpoint) readRejection(response *http.Response) *rejection {
 // withoutSecrets blanks what a server may echo of the request.
 func (e *endpoint) withoutSecrets(detail, token string) string {
 	const shortest = 5 // "/mcp" hides nothing
-	secrets := schema.SecretValues{}
-	for _, secret := range slices.AppendSeq([]string{token, e.url.RawQuery, e.url.EscapedPath(), e.url.Path}, maps.Values(e.secrets)) {
-		if len(secret) >= shortest {
-			secrets[secret] = secret
-		}
-	}
-	return redact.ForLogs(secrets).Replace(detail)
+	secrets := slices.AppendSeq([]string{token, e.url.RawQuery, e.url.EscapedPath(), e.url.Path}, maps.Values(e.secrets))
+	secrets = slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < shortest })
+	return redact.ForLogs(nil, secrets...).Replace(detail)
 }
 
 func statusText(response *http.Response) string {
