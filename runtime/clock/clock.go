@@ -15,6 +15,11 @@ const Slack = time.Minute
 // LongestTimer is how long to wait for a time of day before looking at the wall clock again.
 const LongestTimer = 5 * time.Minute
 
+// TimerFor is how long to wait for t before looking again. It is never zero, which to a reconciler means never.
+func TimerFor(t time.Time) time.Duration {
+	return min(max(time.Until(t), time.Millisecond), LongestTimer)
+}
+
 // IsAhead reports whether a stored time that should have come has not, so that the clock was set back since.
 func IsAhead(t time.Time) bool { return time.Until(t) > Slack }
 

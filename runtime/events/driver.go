@@ -52,7 +52,7 @@ func (d *driver) pass(ctx context.Context) (reconcile.Result, error) {
 	d.lastPass, d.signedOut = clock.Now(), errors.Is(err, oauth.ErrNeedsLogin)
 	if err == nil {
 		result := d.ready()
-		result.After = min(max(time.Until(d.due), time.Millisecond), clock.LongestTimer)
+		result.After = clock.TimerFor(d.due)
 		return result, nil
 	}
 	d.due = time.Time{}

@@ -84,7 +84,7 @@ func (p *pass) step(ctx context.Context) (again bool, err error) {
 }
 
 func (p *pass) lookAgain(at time.Time) {
-	wait := min(max(time.Until(at), time.Millisecond), clock.LongestTimer)
+	wait := clock.TimerFor(at)
 	p.result.After = min(wait, cmp.Or(p.result.After, wait))
 }
 
