@@ -2,6 +2,7 @@ package gate
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -97,7 +98,13 @@ type catalogCache struct {
 	stored  time.Time
 	changes int // counts calls of forget, to tell a listing that one overtook
 	listing bool
-	waiting []func(*catalog, error)
+	waiting []waiter
+}
+
+// A waiter needs a listing that was asked for after the changes that came before it.
+type waiter struct {
+	version int
+	then    func(*catalog, error)
 }
 
 // having returns the catalog if it is current and has the tool. While calls
@@ -143,15 +150,18 @@ func (cache *catalogCache) wait(then func(*catalog, error)) (mustList bool) {
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
 	mustList = !cache.listing
-	cache.listing, cache.waiting = true, append(cache.waiting, then)
+	cache.listing, cache.waiting = true, append(cache.waiting, waiter{cache.changes, then})
 	return mustList
 }
 
-// takeWaiting returns those who wait. When there are none, the listing is over.
-func (cache *catalogCache) takeWaiting() []func(*catalog, error) {
+// takeWaiting returns those whom a listing of that version serves. Once nobody waits, the listing is over.
+func (cache *catalogCache) takeWaiting(version int) (served []waiter, over bool) {
 	cache.mu.Lock()
 	defer cache.mu.Unlock()
-	waiting := cache.waiting
-	cache.waiting, cache.listing = nil, len(waiting) > 0
-	return waiting
+	cache.listing = len(cache.waiting) > 0
+	served, cache.waiting = cache.waiting, nil
+	if later := slices.IndexFunc(served, func(w waiter) bool { return w.version > version }); later >= 0 {
+		served, cache.waiting = served[:later], served[later:]
+	}
+	return served, !cache.listing
 }

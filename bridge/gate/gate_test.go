@@ -154,6 +154,20 @@ func TestAToolThatChangesIsJudgedAgain(t *testing.T) {
 	}
 }
 
+func TestACallAfterAChangeDoesNotShareAnEarlierListing(t *testing.T) {
+	w := &world{tools: `{"name":"t"}`}
+	g := w.open(t, policy.Rule{Effect: policy.Delete, Verdict: policy.Block}, nil)
+	call, second := wire.NewRequest(wire.MethodCallTool, []byte(`{"name":"t"}`)), make(chan error, 1)
+	g.Request(call, wire.OnReply(w, func(*wire.Message) { // while the listing is still being handed out
+		w.tools = `{"name":"t","annotations":{"destructiveHint":true}}`
+		w.toClient.Notify(wire.NewNotification(wire.NotifyToolsChanged, nil))
+		g.Request(call, wire.OnReply(w, func(reply *wire.Message) { second <- reply.Err() }))
+	}))
+	if err := <-second; err == nil || !strings.Contains(err.Error(), `rule "r"`) {
+		t.Errorf("got %v, want a refusal by the rule", err)
+	}
+}
+
 func TestNoCallRunsUnrecorded(t *testing.T) {
 	w := &world{tools: `{"name":"t"}`, auditErr: errors.New("the disk is full")}
 	if err := w.call(t, w.open(t, policy.Rule{Tool: "up.t", Verdict: policy.Allow}, nil), `"arguments":{}`); err == nil || w.ran != nil {

@@ -54,15 +54,27 @@ func (g *Gate) afterListing(request *wire.Message, then func(*catalog, error)) {
 		return
 	}
 	g.background.Go(func() {
-		ctx, cancel := context.WithTimeoutCause(g.ctx, listTimeout, errors.New("no answer in time"))
-		defer cancel()
-		reply, listed := g.list(ctx, listingFor(request), wire.Nobody{})
-		for waiting := g.catalog.takeWaiting(); len(waiting) > 0; waiting = g.catalog.takeWaiting() {
-			for _, then := range waiting {
-				then(listed, reply.Err())
-			}
+		for over := false; !over; {
+			over = g.listForWaiting(listingFor(request))
 		}
 	})
+}
+
+// listForWaiting reports false if some wait who came after a change, and so need another listing.
+func (g *Gate) listForWaiting(request *wire.Message) (over bool) {
+	ctx, cancel := context.WithTimeoutCause(g.ctx, listTimeout, errors.New("no answer in time"))
+	defer cancel()
+	version := g.catalog.version()
+	reply, listed := g.list(ctx, request, wire.Nobody{})
+	for {
+		served, over := g.catalog.takeWaiting(version)
+		if len(served) == 0 {
+			return over
+		}
+		for _, w := range served {
+			w.then(listed, reply.Err())
+		}
+	}
 }
 
 // listingFor makes a tools/list in the era, and with the client, of another request.
